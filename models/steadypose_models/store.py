@@ -1,6 +1,5 @@
 """Networks and footage, ready to use: from the user's cache, which is filled on first use."""
 
-import hashlib
 import io
 import shutil
 import tarfile
@@ -9,7 +8,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
-from steadypose_common.cache import cached
+from steadypose_common.cache import cached, file_digest
 from steadypose_common.errors import InputError
 from steadypose_models import npm
 from steadypose_models.catalogue import FOOTAGE_FOLDERS, POSE2SIM, Export, Network, Tarball, Wheel
@@ -67,8 +66,7 @@ def prepared(export: Export, file: Path) -> Path:
 
         path.write_bytes(taking_bytes(file, export).SerializeToString())
 
-    digest = hashlib.sha256(file.read_bytes()).hexdigest()
-    return cached(f"models/{export.name}-{digest[:12]}-{CONVERSION}.onnx", build)
+    return cached(f"models/{export.name}-{file_digest(file)[:12]}-{CONVERSION}.onnx", build)
 
 
 def fill(folder: Path, networks: Iterable[Network | Export]) -> list[Path]:
@@ -85,7 +83,7 @@ def _in(folder: Path, name: str) -> Path:
 
 
 def _downloaded(export: Export) -> Path:
-    return cached(f"exports/{export.name}.onnx", lambda path: path.write_bytes(download_export(export)))
+    return _kept(f"exports/{export.name}.onnx", export.sha256, lambda: download_export(export))
 
 
 def footage(take: str) -> Path:
@@ -104,15 +102,15 @@ def footage(take: str) -> Path:
 def _member(package: Wheel | Tarball, name: str) -> bytes:
     if isinstance(package, Wheel):
         return _open(package).read(name)
-    content = _kept(f"tarballs/{package.sha256}.tgz", package.sha256, lambda: download_tarball(package))
-    with tarfile.open(fileobj=content) as archive:
+    path = _kept(f"tarballs/{package.sha256}.tgz", package.sha256, lambda: download_tarball(package))
+    with tarfile.open(path) as archive:
         return cast(IO[bytes], archive.extractfile(name)).read()
 
 
 def _open(wheel: Wheel) -> zipfile.ZipFile:
-    return zipfile.ZipFile(_kept(f"wheels/{wheel.sha256}.whl", wheel.sha256, lambda: download(wheel)))
+    path = _kept(f"wheels/{wheel.sha256}.whl", wheel.sha256, lambda: download(wheel))
+    return zipfile.ZipFile(io.BytesIO(path.read_bytes()))
 
 
-def _kept(name: str, sha256: str, fetch: Callable[[], bytes]) -> io.BytesIO:
-    path = cached(name, lambda path: path.write_bytes(fetch()))
-    return io.BytesIO(verified(path.read_bytes(), sha256, path))
+def _kept(name: str, sha256: str, fetch: Callable[[], bytes]) -> Path:
+    return cached(name, lambda path: path.write_bytes(fetch()), sha256)

@@ -101,8 +101,7 @@ def test_a_network_is_cut_from_its_tarball_which_is_fetched_once_and_checked_eac
     assert [store.original(network) for _ in range(2)] == [b"weights"] * 2
     assert server.asked == [(TOY_PATH, None)]
     next(tmp_path.glob("cache/tarballs/*.tgz")).write_bytes(CONTENT[:20])
-    with pytest.raises(InputError, match=r"\.tgz is damaged"):
-        store.original(network)
+    assert (store.original(network), len(server.asked)) == (b"weights", 2)
 
 
 @pytest.mark.parametrize(

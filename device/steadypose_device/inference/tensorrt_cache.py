@@ -17,9 +17,8 @@ from steadypose_device.inference.tensorrt_plans import MAX_BATCH, Precision, bui
 
 MAX_DEVIATION_PX = 1.0
 """In the network's input. FP16's rounding alone gives less than half that, and a network's own error more."""
-FORMAT = 2
+FORMAT = 3
 """Raise it whenever an entry's layout, or the way to build or check one, changes."""
-_DIGEST_BYTES = hashlib.sha256().digest_size
 
 log = logging.getLogger(__name__)
 
@@ -34,17 +33,13 @@ def load_engine(model: Path, gpu: str, precisions: Sequence[Precision]) -> tuple
 
     def build(path: Path) -> None:
         plan, verification = _verified_plan(model, precisions)
-        entry = json.dumps(verification).encode() + b"\n" + plan
-        path.write_bytes(hashlib.sha256(entry).digest() + entry)
+        path.write_bytes(json.dumps(verification).encode() + b"\n" + plan)
 
     for _ in range(2):
         path = cached(f"engines/{model.stem}-{key[:16]}.plan", build)
-        content = path.read_bytes()
-        digest, entry = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
-        if hashlib.sha256(entry).digest() == digest:  # TensorRT trusts a plan, and a damaged one can crash it
-            header, _, plan = entry.partition(b"\n")
-            with suppress(Unavailable):
-                return TensorRT(plan), Verification(*json.loads(header))
+        header, _, plan = path.read_bytes().partition(b"\n")
+        with suppress(Unavailable):
+            return TensorRT(plan), Verification(*json.loads(header))
         path.unlink(missing_ok=True)
     raise Unavailable(f"TensorRT cannot load the engine that it built for {model}")
 

@@ -75,12 +75,20 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: object, context: object) -> object:
         """Numba's own first loads its compiler and SciPy, for 0.6 s. Cached code needs only its runtime."""
         runtime.rtsys.initialize(context)
-        if (loaded := self._load_overload(signature, context)) is not None:
+        if (loaded := self._loaded(signature, context)) is not None:
             return loaded
         self._wait_for_turn()
-        if (loaded := self._load_overload(signature, context)) is None:
+        if (loaded := self._loaded(signature, context)) is None:
             _announce_compiling()
         return loaded
+
+    def _loaded(self, signature: object, context: object) -> object:
+        """An entry whose files are damaged counts as missing, and is compiled again."""
+        try:
+            return self._load_overload(signature, context)
+        except Exception:  # Unpickling a damaged file can raise almost anything.
+            self.flush()
+            return None
 
     def _wait_for_turn(self) -> None:
         from filelock import FileLock, Timeout  # slow to import, and a warm cache has no use for it
