@@ -15,9 +15,9 @@ from benchmarks.load import memory_mb
 from benchmarks.report import Report
 from steadypose import Fuser
 from steadypose.live.hub import Hub
+from steadypose.live.run import Run
 from steadypose.runs.disk import Disk
 from steadypose.runs.recorder import Recorder
-from steadypose.runs.run import Run
 from steadypose.simulation import Simulation, crowd, faults, ring_rig
 from steadypose.timing.intake import SKELETON
 from steadypose_proto.codec import Codec, make_hello
@@ -34,7 +34,7 @@ def hosted(
     For each visit the devices connect anew, and other people come.
     """
     fuser, times = Fuser(rig := ring_rig(cameras), SKELETON), np.arange(0, visit_s, 1 / RATE)
-    hub = Hub(Run(fuser, folder, recorder=Recorder(folder, Disk(), rig, fuser.memory)))
+    hub = Hub(Run(fuser, folder, recorder=Recorder(folder, Disk(), rig)))
     hub.recorder.start("take")
     memories = []
     for visit in range(visits):

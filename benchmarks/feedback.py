@@ -9,9 +9,8 @@ import numpy as np
 from benchmarks.report import Report
 from steadypose import Fuser, Rig, Scene
 from steadypose.live.hints import hints
-from steadypose.offline.guidance import guided
-from steadypose.offline.inputs import open_take
-from steadypose.offline.options import InputOptions
+from steadypose.offline.redetection import redetected
+from steadypose.offline.take_files import TakeFiles
 from steadypose.stages.framing import HINT_S
 from steadypose.timing.intake import SKELETON, widened
 from steadypose.timing.takes import Take
@@ -32,8 +31,8 @@ Steps = Iterator[tuple[Fuser, Scene]]
 
 
 def sample_take(name: str, *, guidance: bool = True) -> Take:
-    take = open_take(folder := footage(name), Rig.load(folder / "Calib.qca.txt"))
-    return guided(take, folder, InputOptions()) if guidance else take
+    take = (files := TakeFiles(folder := footage(name), None)).detect(Rig.load(folder / "Calib.qca.txt"))
+    return redetected(take, files) if guidance else take
 
 
 def offline(take: Take) -> Steps:

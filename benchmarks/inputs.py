@@ -14,9 +14,10 @@ import numpy as np
 from benchmarks.datasets import DATA
 from benchmarks.report import Report
 from steadypose import Scene
-from steadypose.offline.options import InputOptions
-from steadypose.offline.process import FusionOptions, process
-from steadypose.runs.results import read_scenes
+from steadypose.offline.options import FusionOptions, InputOptions
+from steadypose.offline.process import process
+from steadypose.offline.take_files import TakeFiles
+from steadypose.runs.reading.run import StoredRun
 from steadypose.timing.intake import SKELETON
 from steadypose_common.arrays import Floats
 from steadypose_device.capture.sources import Picture, open_video
@@ -42,8 +43,8 @@ def scenes_of(
     take: Path, calibration: Path, reading: InputOptions, *, causal: bool = False
 ) -> dict[int, Scene]:
     with tempfile.TemporaryDirectory() as folder, redirect_stderr(StringIO()):
-        process(take, calibration, Path(folder), reading, FusionOptions(causal=causal))
-        return dict(read_scenes(Path(folder)))
+        process(TakeFiles(take, calibration, reading), Path(folder), FusionOptions(causal=causal))
+        return dict(StoredRun(Path(folder)).scenes())
 
 
 def trunks(scenes: Iterable[Scene]) -> Floats:

@@ -16,7 +16,7 @@ from benchmarks.report import Report
 from steadypose import Fuser, Rig
 from steadypose.fusion.tracker import Tracker
 from steadypose.geometry.registration import Similarity
-from steadypose.offline.inputs import open_take
+from steadypose.offline.take_files import TakeFiles
 from steadypose.repair.bundle import residuals
 from steadypose.repair.evidence import retrack
 from steadypose.timing.intake import SKELETON
@@ -26,7 +26,10 @@ from steadypose_models import store
 def demo_footage(report: Report) -> None:
     folder = store.footage("two-people")
     rig = Rig.load(folder / "Calib.qca.txt")
-    take, fuser = ([instant for _, instant in open_take(folder, rig).instants()], Fuser(rig, SKELETON))
+    take, fuser = (
+        [instant for _, instant in TakeFiles(folder, None).detect(rig).instants()],
+        Fuser(rig, SKELETON),
+    )
     repairs = [
         (event, fuser.rig)
         for instant in take

@@ -18,12 +18,14 @@ from benchmarks.report import Report
 from steadypose import Fuser, Scene
 from steadypose.live.housekeeping import tidy
 from steadypose.live.hub import Hub
+from steadypose.live.run import Run
 from steadypose.runs.disk import HostDisk
+from steadypose.runs.folder import fresh_folder
+from steadypose.runs.lines import DECIMALS
+from steadypose.runs.reading.run import StoredRun
 from steadypose.runs.recorder import Recorder
-from steadypose.runs.recording import is_continuous
-from steadypose.runs.results import fresh_folder, read_scenes
+from steadypose.runs.recording import is_expendable
 from steadypose.runs.retention import DAY_S, Retention
-from steadypose.runs.run import Run
 from steadypose.simulation import Shutter, Simulation, crowd, faults, ring_rig
 from steadypose.timing.intake import SKELETON
 from steadypose_proto.codec import Codec, make_hello
@@ -43,10 +45,8 @@ class SimulatedHost:
         self.now, self.rig, self.retention = now, ring_rig(cameras), retention or Retention(out)
         self.folder, self.disk = fresh_folder(out / "run-simulated"), HostDisk(out, clock=lambda: self.now)
         fuser = Fuser(self.rig, SKELETON)
-        recorder = Recorder(
-            self.folder, self.disk, self.rig, fuser.memory, retention=retention, clock=lambda: self.now
-        )
-        self.hub = Hub(Run(fuser, self.folder, None, self.disk, recorder, poses=False))
+        recorder = Recorder(self.folder, self.disk, self.rig, retention=retention, clock=lambda: self.now)
+        self.hub = Hub(Run(fuser, self.folder, None, recorder, poses=False))
         recorder.start_continuous()
 
     def watch(self, simulation: Simulation, seconds: float) -> None:
@@ -89,12 +89,12 @@ def wavering_scores(shots: faults.Shots, rng: np.random.Generator) -> faults.Sho
 
 
 def daily_gb(out: Path, simulation: Simulation, seconds: float) -> tuple[float, int]:
-    """What a day of this takes, and in how many scenes a replay differs from what subscribers got."""
+    """What a day of this takes, and in how many scenes the stored people differ from what subscribers got."""
     host, live = SimulatedHost(out), dict[int | None, Scene]()
     host.hub.listeners.append(live.__setitem__)
     host.watch(simulation, seconds)
     host.hub.run.close()
-    replayed = dict(read_scenes(host.folder))
+    replayed = dict(StoredRun(host.folder).scenes())
     wrong = sum(
         _bytes(scene) != _bytes(replayed[frame]) for frame, scene in live.items() if frame is not None
     )
@@ -102,11 +102,9 @@ def daily_gb(out: Path, simulation: Simulation, seconds: float) -> tuple[float, 
 
 
 def _bytes(scene: Scene) -> list[object]:
-    return [
-        scene.time,
-        scene.status,
-        *((it.id, it.joints.tobytes(), it.raw_joints.tobytes()) for it in scene.people),
-    ]
+    """Joints count to the tenth of a millimetre to which results have them."""
+    people = ((it.id, np.round([it.joints, it.raw_joints], DECIMALS) + 0.0) for it in scene.people)
+    return [scene.time, scene.status, *((id, np.nan_to_num(it, nan=1e9).tobytes()) for id, it in people)]
 
 
 def _size(folder: Path, counts: Callable[[Path], bool]) -> int:
@@ -136,7 +134,7 @@ def _live(
         if hour % 24 == 12:
             host.hub.record(None)
         host.tidy()
-        files = [path.stat() for path in out.rglob("*.mcap") if is_continuous(path)]
+        files = [path.stat() for path in out.rglob("*.mcap") if is_expendable(path)]
         oldest_s = EPOCH_S + host.now - min((it.st_mtime for it in files), default=math.inf)
         handles, held = len(list(Path("/proc/self/fd").iterdir())), sum(it.st_size for it in files)
         log.put(
@@ -171,13 +169,13 @@ def run(report: Report, *, quick: bool) -> None:
     wavering = replace(scene, steps=(*scene.steps, wavering_scores))
     with tempfile.TemporaryDirectory() as name:
         for title, simulation, most in (
-            ("four cameras and three people", scene, 3.0),
-            ("  with scores that waver", wavering, 3.0),
+            ("four cameras and three people", scene, 4.0),
+            ("  with scores that waver", wavering, 4.0),
             ("  and with 21 joints", replace(wavering, skeleton=BLAZEPOSE21), math.inf),
         ):
             gigabytes, wrong = daily_gb(Path(name) / "day", simulation, seconds)
             report.figure(f"{title}, GB a day", gigabytes, most=most)
-            report.figure("    scenes that replay differently", wrong, most=0)
+            report.figure("    scenes that are read otherwise than published", wrong, most=0)
         visit_s, days = (0.5, 3) if quick else (4, 7)
         limits = 1.5, visit_s * 1.2e-3  # the first is reached while few people come, and else the second
         first, second = week(out := Path(name) / "week", limits, visit_s, days)

@@ -17,8 +17,8 @@ from benchmarks.datasets import DATA
 from benchmarks.report import Report
 from steadypose import Fuser, Scene
 from steadypose.live.hub import Hub
+from steadypose.live.run import Run
 from steadypose.live.service import FIRST_PROBES
-from steadypose.runs.run import Run
 from steadypose.simulation import Motion, Shutter, Simulation, faults, from_bvh, ring_rig
 from steadypose.timing.intake import SKELETON
 from steadypose_proto.codec import Codec, make_hello

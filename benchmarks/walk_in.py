@@ -16,10 +16,11 @@ from benchmarks.datasets import DATA, FPS, compared, dataset, shared_tool
 from benchmarks.inputs import reencode
 from benchmarks.report import Report
 from steadypose import Rig, Scene
-from steadypose.offline.options import InputOptions
-from steadypose.offline.process import FusionOptions, process
-from steadypose.offline.uncalibrated import self_calibrated
-from steadypose.runs.results import read_scenes
+from steadypose.offline.options import FusionOptions, InputOptions
+from steadypose.offline.process import process
+from steadypose.offline.self_calibration import self_calibrated, unposed_rig
+from steadypose.offline.take_files import TakeFiles
+from steadypose.runs.reading.run import StoredRun
 from steadypose.timing.intake import SKELETON
 from steadypose_common.arrays import Floats
 from steadypose_device.capture.sources import open_video
@@ -47,10 +48,10 @@ def scratch() -> Iterator[Path]:
 def result(take: Path, calibration: Path | None, options: InputOptions) -> Processed:
     with scratch() as out, redirect_stderr(StringIO()):
         start = time.process_time()
-        summary = process(take, calibration, out, options, FusionOptions())
+        summary = process(TakeFiles(take, calibration, options), out, FusionOptions())
         seconds = time.process_time() - start
         delays = {name: camera["delay_s"] for name, camera in summary["cameras"].items()}
-        return Processed(dict(read_scenes(out)), Rig.load(out / "calibration.toml"), delays, seconds)
+        return Processed(dict(StoredRun(out).scenes()), Rig.load(out / "calibration.toml"), delays, seconds)
 
 
 def _keypoint_options(rig: Rig) -> InputOptions:
@@ -80,7 +81,8 @@ def keypoints(report: Report, name: str, focal_percent: float, most_mm: float, l
     report.figure(f"{name}: scale error from a typical height, %", 100 * abs(1 / change.scale - 1))
     report.figure(f"{name}: processor time, s", ours.seconds, most=20)
     with scratch() as folder:
-        self_calibrated(data.folder / "openpose", InputOptions(FPS), data.rig)[1].rig.save(
+        files = TakeFiles(data.folder / "openpose", None, InputOptions(FPS))
+        self_calibrated(files, files.detect(unposed_rig(files, data.rig)), data.rig)[1].rig.save(
             folder / "rig.toml"
         )
         known = result(data.folder / "openpose", folder / "rig.toml", InputOptions(FPS))

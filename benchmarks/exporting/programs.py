@@ -18,7 +18,7 @@ from steadypose.core.selection import Selection
 from steadypose.geometry.kinematics import Y_UP_FROM_WORLD, turn
 from steadypose.outputs.export.fitting import FittedTrack
 from steadypose.outputs.export.tracks import Cleaning, gather
-from steadypose.runs.results import read_scenes
+from steadypose.runs.reading.run import StoredRun
 from steadypose_common.arrays import Floats
 from steadypose_models.catalogue import POSE2SIM
 from steadypose_proto.skeletons import COCO17
@@ -117,7 +117,7 @@ def in_blender(rate: float, files: list[Path]) -> dict[str, Floats]:
 
 def blender(report: Report, run: Path, scratch: Path) -> None:
     fits = {}
-    for track in gather(read_scenes(run), Selection(), Cleaning(), scratch):
+    for track in gather(StoredRun(run).scenes(), Selection(), Cleaning(), scratch):
         (block,) = FittedTrack(track)
         frames = np.array(block.steps)[block.present]
         fits[track.name] = frames, block.pose.joints[block.present] - [0, 0, track.floor_m]

@@ -11,7 +11,7 @@ from benchmarks.exporting.takes import RATE, acrobat, all_exported, exported, fi
 from benchmarks.report import Report
 from steadypose.geometry.humanoid import ANKLES, TOES
 from steadypose.outputs.fit.contacts import floor_height, lowest_point
-from steadypose.runs.results import read_scenes
+from steadypose.runs.reading.run import StoredRun
 from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import BLAZEPOSE21, HALPE26, LIMBS
 
@@ -36,7 +36,7 @@ def slides_cm_s(fitted: Floats, tracked: Floats, rate: float) -> Floats:
 
 
 def real_run(report: Report, name: str, run: Path) -> None:
-    scenes = [scene for _, scene in read_scenes(run)]
+    scenes = [scene for _, scene in StoredRun(run).scenes()]
     rate, ids = (
         1 / (scenes[1].time - scenes[0].time),
         sorted({it.id for scene in scenes for it in scene.people}),

@@ -14,7 +14,8 @@ from steadypose.geometry.humanoid import ADULT, BONES, INDEX
 from steadypose.geometry.kinematics import turn
 from steadypose.outputs.export.files import export
 from steadypose.outputs.export.tracks import Cleaning
-from steadypose.runs.results import ResultWriter
+from steadypose.runs.folder import CALIBRATION, EVENTS, POSES, SUMMARY
+from steadypose.runs.lines import pose_line
 from steadypose.simulation import Motion, Simulation, faults, from_bvh, ring_rig
 from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import HALPE26, Skeleton
@@ -34,11 +35,21 @@ def times_of(motion: Motion, rate: float = RATE) -> Floats:
 
 def write_scenes(folder: Path, scenes: Iterable[Scene], skeleton: Skeleton = HALPE26, first: int = 0) -> Path:
     folder.mkdir(exist_ok=True)
-    writer = ResultWriter(folder, ring_rig(), skeleton)
-    for number, scene in enumerate(scenes, first):
-        writer.scene(number, scene)
-    writer.close({})
+    ring_rig().save(folder / CALIBRATION)
+    (folder / EVENTS).touch()
+    (folder / SUMMARY).write_text("{}")
+    with (folder / POSES).open("wb") as file:
+        for number, scene in enumerate(scenes, first):
+            file.write(
+                pose_line(number, scene._replace(people=[_widened(it, skeleton) for it in scene.people]))
+            )
     return folder
+
+
+def _widened(person: Person, skeleton: Skeleton) -> Person:
+    joints, raw = np.full((2, len(HALPE26), 3), np.nan)
+    joints[skeleton.places_in_halpe26], raw[skeleton.places_in_halpe26] = person.joints, person.raw_joints
+    return person._replace(joints=joints, raw_joints=raw)
 
 
 def scene_of(time: float, people: dict[int, tuple[Floats, Floats]]) -> Scene:
@@ -69,7 +80,7 @@ def demo_run(folder: Path, footage: str = "two-people") -> Path:
 
 
 def all_exported(folder: Path, format: str, cleaning: Cleaning | None = None) -> list[Path]:
-    return export(folder, format, Selection(), cleaning or Cleaning(), overwrite=True)
+    return export(folder, [format], Selection(), cleaning or Cleaning(), overwrite=True)
 
 
 def exported(folder: Path, format: str, cleaning: Cleaning | None = None) -> Path:

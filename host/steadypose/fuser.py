@@ -1,18 +1,20 @@
 """The public face of fusion: a tracker, and a supervisor of its calibration."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from numpy.typing import ArrayLike
 
 from steadypose.core.rig import Rig
 from steadypose.core.scene import Health, Scene
+from steadypose.formats.keypoint_layouts import layout_named
+from steadypose.fusion.layouts import LayoutAdapter
 from steadypose.fusion.tracker import RigState, Tracker, TrackerState
 from steadypose.geometry.camera import Camera
 from steadypose.repair.jobs import Inline, Solver
 from steadypose.repair.supervisor import Supervisor
 from steadypose_common.arrays import Floats
 from steadypose_proto.background import BackgroundMotion
-from steadypose_proto.skeletons import Skeleton
+from steadypose_proto.skeletons import HALPE26, SKELETONS, Skeleton
 
 
 class Fuser:
@@ -20,6 +22,8 @@ class Fuser:
 
     The same calls give the same scenes, whatever the cameras' names and order. The first `Fuser` on a
     machine compiles its kernels, which takes some seconds; later ones load them from disk.
+
+    The `skeleton` is the name of a layout, or the names of its joints. Results have the views' joint order.
 
     Without `repair`, a camera that has moved is still named and left out, but its calibration stays. With
     `trust_calibration`, every camera is used as it is. With `motion`, each
@@ -29,21 +33,28 @@ class Fuser:
     def __init__(
         self,
         rig: Rig,
-        skeleton: str | Skeleton = "coco17",
+        skeleton: str | Sequence[str] | Skeleton = "coco17",
         *,
         repair: bool = True,
         trust_calibration: bool = False,
         motion: bool = False,
         solver: Solver | None = None,
     ) -> None:
+        layout = None if isinstance(skeleton, Skeleton) else layout_named(skeleton)
+        self._adapter: LayoutAdapter | None = None
+        if layout and layout.skeleton in SKELETONS.values() and layout.joints == len(layout.skeleton):
+            skeleton = layout.skeleton
+        elif layout:
+            self._adapter, skeleton = LayoutAdapter(layout), HALPE26
+        assert isinstance(skeleton, Skeleton)
         self._tracker = Tracker(rig, skeleton, monitored=not trust_calibration)
         self._supervisor = Supervisor(self._tracker, solver or Inline(), repair=repair)
         self._trusting = trust_calibration
-        self.skeleton, self._bridge = self._tracker.skeleton, None
+        self.skeleton, self._bridge = self._adapter.skeleton if self._adapter else skeleton, None
         if motion:
             from steadypose.stages.motion.bridge import Bridge
 
-            self._bridge = Bridge(self.skeleton, (solver or Inline()).submit)
+            self._bridge = Bridge(skeleton, (solver or Inline()).submit)
 
     @property
     def rig(self) -> Rig:
@@ -55,7 +66,7 @@ class Fuser:
         return self._tracker.rig_state
 
     def memory(self) -> TrackerState:
-        """With its `rig_state` at each step, this lets a recording be replayed exactly."""
+        """All that is known of its people, for another `Fuser` to `recall`."""
         return self._tracker.memory()
 
     def recall(self, memory: TrackerState) -> None:
@@ -75,10 +86,12 @@ class Fuser:
         are (people, 2, 3) or (people, 6) RGB of the upper and lower clothing; `times` are capture times,
         where they differ from `time`. An absent view is no evidence; an empty one saw nobody.
         """
-        tracker, supervisor = self._tracker, self._supervisor
-        scene = tracker.step(time, views, colours, times)
+        tracker, supervisor, adapter = self._tracker, self._supervisor, self._adapter
+        scene = tracker.step(time, adapter.views(views) if adapter else views, colours, times)
         if self._bridge:
             scene = self._bridge(scene, tracker.unseen())
+        if adapter:
+            scene = adapter.scene(scene)
         if self._trusting:
             return scene
         if time >= supervisor.buffer.next_time and len(tracker.packed.keypoints):
@@ -99,7 +112,8 @@ class Fuser:
 
     def matches(self) -> dict[int, dict[str, Floats]]:
         """By person and camera, the (joints, 3) keypoints of the last step, with mirroring undone."""
-        return self._tracker.matches()
+        matches = self._tracker.matches()
+        return self._adapter.matches(matches) if self._adapter else matches
 
     def matched(self) -> set[tuple[int, str]]:
         """Only the people and cameras of the `matches`, which is much quicker."""

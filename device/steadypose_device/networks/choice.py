@@ -100,8 +100,13 @@ class Choice:
             return [onnx_path(network, self.models) for network in self._networks]
         return [prepared(ULTRALYTICS, Path(self.network))]
 
-    def heads(self) -> HeadFinder | None:
-        return HeadFinder(HeadModel.load(self.head_model), self.skeleton) if self.head_model else None
+    def heads(self, skeleton: Skeleton | None = None) -> HeadFinder | None:
+        """The finder takes keypoints of this choice's own layout, unless another `skeleton` is given."""
+        return (
+            HeadFinder(HeadModel.load(self.head_model), skeleton or self.skeleton)
+            if self.head_model
+            else None
+        )
 
     def estimator(self, backend: Backend) -> PoseEstimator:
         if self._lacks_ssd:

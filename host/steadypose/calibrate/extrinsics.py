@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from steadypose.calibrate.accuracy import Accuracy, accuracy_of, covariance_of, doubts, independent_share
+from steadypose.calibrate.lens_priors import simplified
 from steadypose.calibrate.pairing import FOCAL_LENGTHS, Pair, pair_up, with_focal_length
-from steadypose.calibrate.parsimony import simplified
 from steadypose.calibrate.rigidity import bone_term
 from steadypose.core.rig import Rig
 from steadypose.core.scene import REASONS, Instant

@@ -22,15 +22,15 @@ from steadypose.core.scene import Scene
 from steadypose.fuser import Fuser
 from steadypose.geometry.camera import Camera, rotation_matrix
 from steadypose.live.hub import Hub
+from steadypose.live.run import Run
 from steadypose.live.server import Listening
 from steadypose.outputs.preview import FRAME_RATE, preview
 from steadypose.outputs.quality import Quality
 from steadypose.runs.disk import Disk
 from steadypose.runs.events import describe
+from steadypose.runs.folder import PREVIEW, RECORDING, fresh_folder, staged
+from steadypose.runs.reading.run import StoredRun
 from steadypose.runs.recorder import Recorder
-from steadypose.runs.replay import moments
-from steadypose.runs.results import RECORDING, fresh_folder, staged
-from steadypose.runs.run import Run
 from steadypose.simulation.mishaps import KNOCK_DEG
 from steadypose.timing.intake import SKELETON
 from steadypose_common.errors import InputError
@@ -44,7 +44,6 @@ from steadypose_models import store
 if TYPE_CHECKING:
     from steadypose.outputs.viewer.window import Window
 
-PREVIEW = "preview.mp4"
 KNOCK_S = 0.6
 NICENESS = 10
 """Of the devices while kernels compile: they can get only so far ahead of a host that waits for those."""
@@ -91,17 +90,17 @@ def run_demo(
 
 def _play_in(window: "Window", run: Path, videos: dict[str, Path], start_s: float) -> None:
     """The take from then on, under the calibration as it has been repaired."""
+    from steadypose.outputs.viewer.demo_feed import DemoFeed
     from steadypose.outputs.viewer.pictures import jpeg
-    from steadypose.outputs.viewer.sandbox import Sandbox
 
-    take = [moment for moment in moments(run / RECORDING) if moment.instant.time >= start_s]
+    take = [moment for moment in StoredRun(run / RECORDING).moments() if moment.instant.time >= start_s]
     wanted = slice(take[0].frame, take[-1].frame + 1)
     pictures = {
         name: [jpeg(it.image) for it in open_video(path).pictures][wanted] for name, path in videos.items()
     }
     print(f"Now knock a camera yourself, at {window.url} (Ctrl-C ends it)", flush=True)
     with suppress(KeyboardInterrupt):
-        Sandbox(take[-1].after.rig, [moment.instant for moment in take], pictures).run(window)
+        DemoFeed(take[-1].after.rig, [moment.instant for moment in take], pictures).run(window)
 
 
 def _draw(streamed: _Streamed, videos: dict[str, Path], path: Path) -> None:
@@ -168,9 +167,11 @@ async def _host(
 ) -> _Streamed:
     compile_others()  # in mid-stream that can outlast the host's patience with its devices
     fuser = Fuser(rig, SKELETON)
-    run = Run(fuser, folder, recorder=Recorder(folder, Disk(), rig, fuser.memory))
-    run.about = {"input": {"path": str(calibration.parent), "fps": None, "pattern": None, "names": {}}}
-    run.recorder.start(Path(RECORDING).stem)
+    about: dict[str, Any] = {
+        "input": {"path": str(calibration.parent), "fps": None, "pattern": None, "names": {}}
+    }
+    run = Run(fuser, folder, recorder=(recorder := Recorder(folder, Disk(), rig, about=about)))
+    recorder.start(Path(RECORDING).stem)
     scenes, rigs, quality = list[Scene](), [rig], Quality(SKELETON)
     with progress_bars() as progress:
         bar = progress.add_task("Streaming from four devices", total=length)

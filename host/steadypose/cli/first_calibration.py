@@ -9,9 +9,9 @@ from steadypose.cli.summary import NOTABLE_DELAY_S
 from steadypose.core.rig import Rig
 from steadypose.formats import points
 from steadypose.offline.folders import PICTURE_SUFFIXES, pictures_by_camera
-from steadypose.offline.inputs import is_recording
 from steadypose.offline.options import InputOptions
-from steadypose.offline.uncalibrated import self_calibrated
+from steadypose.offline.self_calibration import self_calibrated, unposed_rig
+from steadypose.offline.take_files import TakeFiles
 from steadypose_common.errors import InputError
 from steadypose_common.progress import progress_bars
 
@@ -26,16 +26,17 @@ def calibrate(
     earlier = None if new_frame else _surveyed(lenses, out)
     if earlier and (input_options.height or input_options.distance):
         raise InputError("the scale was set by `steadypose rig align`: add --new-frame to set it anew")
-    timed, found = self_calibrated(take, input_options, lenses, earlier)
+    files = TakeFiles(take, None, input_options)
+    timed, found = self_calibrated(files, files.detect(unposed_rig(files, lenses)), lenses, earlier)
     # A recording's delays are its cameras' own. Clips' starts are those of one take.
     rig = (
         found.rig
-        if is_recording(take)
+        if files.is_recording
         else Rig((replace(it, delay=0.0) for it in found.rig.values()), surveyed=found.rig.surveyed)
     )
     rig.save(out)
-    for name, camera in timed.rig.items():
-        if abs(camera.delay) > NOTABLE_DELAY_S and not is_recording(take):
+    for name, camera in timed.items():
+        if abs(camera.delay) > NOTABLE_DELAY_S and not files.is_recording:
             print(f"{name} started {abs(camera.delay):.3f} s {'early' if camera.delay > 0 else 'late'}.")
     print(*found.report(), f"Saved {out}", sep="\n")
 

@@ -17,23 +17,23 @@ from steadypose.core.axes import stated_axes
 from steadypose.core.rig import Rig
 from steadypose.core.scene import Event
 from steadypose.fuser import Fuser
-from steadypose.fusion.tuning import SOUND_DELAY_S
+from steadypose.fusion.tuning import DELAY_TOLERANCE_S
 from steadypose.live.housekeeping import housekeeping
 from steadypose.live.hub import Hub
 from steadypose.live.links import LinkManager
 from steadypose.live.placement import Placed, Placement
+from steadypose.live.run import Run
 from steadypose.live.server import Listening
 from steadypose.live.service import HostService
 from steadypose.live.uncalibrated import Uncalibrated
 from steadypose.live.worker import Worker
-from steadypose.live.zones import Zones
 from steadypose.runs.disk import HostDisk
+from steadypose.runs.folder import CALIBRATION, fresh_folder
 from steadypose.runs.recorder import Recorder
 from steadypose.runs.repair_history import RepairHistory
-from steadypose.runs.results import CALIBRATION, fresh_folder
 from steadypose.runs.retention import Retention
-from steadypose.runs.run import Run
 from steadypose.stages.extras import Extras, Stage
+from steadypose.stages.zones import Zones
 from steadypose.timing.intake import SKELETON
 from steadypose_common.errors import InputError
 from steadypose_common.systemd import Service
@@ -173,7 +173,7 @@ class _Host:
             else:
                 log.error("the calibration is in use, but could not be saved as %s", path)
             repairs = RepairHistory(self._out, rig)
-        late = [camera for camera in placed.cameras if abs(camera.delay) > 2 * SOUND_DELAY_S]
+        late = [camera for camera in placed.cameras if abs(camera.delay) > 2 * DELAY_TOLERANCE_S]
         repairs.keep([Event(0.0, it.name, "delayed", {}) for it in late], repairs.rig.with_cameras(late))
         return repairs
 
@@ -195,14 +195,14 @@ class _Host:
 
     def _new_folder(self) -> None:
         self.folder = fresh_folder(self._out / time.strftime("run-%Y%m%d-%H%M%S"))
-        self._recorder = Recorder(self.folder, self.disk, retention=self._retention)
+        about = {"zones": {name: corners.tolist() for name, corners in self._zones.outlines.items()}}
+        self._recorder = Recorder(self.folder, self.disk, about=about, retention=self._retention)
 
     def _fuse(self, repairs: RepairHistory, fuser: Fuser, stages: list[Stage]) -> None:
         self._worker.give_way()
-        self._recorder.calibrate(repairs.calibration, fuser.memory)
-        self._recorder.keeps_people = bool(stages) or self._settings.motion
+        self._recorder.calibrate(repairs.calibration)
         poses = not self._settings.record if self._settings.poses is None else self._settings.poses
-        run = Run(fuser, self.folder, repairs, self.disk, self._recorder, stages, poses=poses)
+        run = Run(fuser, self.folder, repairs, self._recorder, stages, poses=poses)
         wary = self._settings.calibration is not None
         self._placement = Placement(self._worker.submit, lambda: fuser.rig_state, wary=wary)
         self._use(
@@ -224,8 +224,7 @@ class _Host:
 
     def _close(self) -> None:
         if isinstance(self.hub, Hub):
-            outlines = {name: corners.tolist() for name, corners in self._zones.outlines.items()}
-            self.hub.run.about |= {"run_id": self.hub.run_id, "zones": outlines}
+            self._recorder.about["run_id"] = self.hub.run_id
             print_summary(self.hub.run.close(), self.folder, shapes=self._settings.shape)
         else:
             self._recorder.stop()

@@ -13,9 +13,10 @@ from steadypose.cli.summary import print_table
 from steadypose.core.axes import Axes, stated_axes
 from steadypose.core.rig import Rig
 from steadypose.fuser import Fuser
-from steadypose.offline.inputs import settled
 from steadypose.offline.options import InputOptions
+from steadypose.offline.preparation import prepared_take
 from steadypose.offline.stature import scaled_rig
+from steadypose.offline.take_files import TakeFiles
 from steadypose.outputs.quality import errors_px
 from steadypose.runs.summary import RunSummary
 from steadypose.runs.verdict import complaint
@@ -32,7 +33,7 @@ def check(calibration: Path, path: Path | None, input_options: InputOptions) -> 
         axes = stated_axes(rig, calibration, input_options.unit, input_options.up)
         print(f"{len(rig)} cameras, taken to be {axes}. Only a take can show whether they agree.")
         return True
-    take, world = settled(path, rig, calibration, input_options)
+    take, world = prepared_take(TakeFiles(path, calibration, input_options))
     take = replace(take, rig=scaled_rig(take.rig, 1 / take.stature))
     fuser, errors, verdicts, crowd = (
         Fuser(take.rig, SKELETON),
@@ -83,7 +84,7 @@ def convert(calibration: Path, path: Path | None, input_options: InputOptions, o
     rig = Rig.load(calibration).renamed(input_options.names)
     if rig.span:
         axes: World | Axes = (
-            settled(path, rig, calibration, input_options)[1]
+            prepared_take(TakeFiles(path, calibration, input_options))[1]
             if path
             else stated_axes(rig, calibration, input_options.unit, input_options.up)
         )

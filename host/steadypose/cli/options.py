@@ -1,17 +1,13 @@
 """Options that several commands share."""
 
-import re
-from dataclasses import fields
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from steadypose_common.errors import InputError
-
 if TYPE_CHECKING:
-    from steadypose.offline.options import InputOptions
+    from steadypose.offline.options import FusionOptions, InputOptions
 
 VIEW_ADDRESS = "127.0.0.1:8080"
 
@@ -126,35 +122,14 @@ BOARD_HELP = (
 )
 
 
-def names_of(pairs: list[str] | None) -> dict[str, str]:
-    names = {old: new for old, _, new in (pair.rpartition("=") for pair in pairs or [])}
-    if not all([*names, *names.values()]):
-        raise InputError("--map takes OLD=NEW, such as int_cam01_img=cam01")
-    return names
+def options_in(context: typer.Context, take: Path | None = None) -> tuple["InputOptions", "FusionOptions"]:
+    """Those of the options of `process` that this command has."""
+    from steadypose.offline.keywords import Keywords, options_of
 
-
-def sizes_of(texts: list[str] | None) -> dict[str, tuple[int, int]]:
-    sizes = {}
-    for text in texts or []:
-        if not (
-            match := re.fullmatch(r"(?:(.+)=)?\s*([1-9]\d{1,4})\s*[xX*\u00d7]\s*([1-9]\d{1,4})\s*", text)
-        ):
-            raise InputError(
-                f"--size takes a width and a height, such as 1920x1080 or cam2=1280x720, and not {text}"
-            )
-        sizes[match[1] or ""] = int(match[2]), int(match[3])
-    return sizes
+    given = {name: getattr(value, "value", value) for name, value in context.params.items() if value != ()}
+    given |= {name: list(given[name]) for name in ("map", "size") if given.get(name)}
+    return options_of({name: it for name, it in given.items() if name in Keywords.__annotations__}, take)
 
 
 def input_options_of(context: typer.Context) -> "InputOptions":
-    """From those of its options that the command has."""
-    from steadypose.offline.options import InputOptions
-
-    options = {name: getattr(value, "value", value) for name, value in context.params.items()}
-    options |= {name: Path(options[name]) for name in ("models", "head_model") if options.get(name)}
-    if options.get("masks") or options.get("motion_model"):
-        options["network"] = "none"
-    options["names"], options["sizes"] = names_of(options.get("map")), sizes_of(options.get("size"))
-    return InputOptions(
-        **{field.name: options[field.name] for field in fields(InputOptions) if field.name in options}
-    )
+    return options_in(context)[0]

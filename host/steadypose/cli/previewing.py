@@ -7,13 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from steadypose.core.rig import Rig
 from steadypose.geometry.camera import Camera
 from steadypose.offline.videos import open_footage
 from steadypose.outputs.footage import TimedFootage, films_of
-from steadypose.outputs.playback import Damage, display_states
 from steadypose.outputs.preview import PreviewPainter
-from steadypose.runs.results import CALIBRATION, read_scenes
+from steadypose.runs.folder import PREVIEW, check_free, publish, scratch_in
+from steadypose.runs.reading.run import StoredRun
 from steadypose_common.arrays import Image
 from steadypose_common.errors import InputError
 from steadypose_common.progress import progress_bars
@@ -44,30 +43,30 @@ class _Reel:
         return image if abs(taken - stamp) * self.source.frame_rate <= 1 else np.zeros_like(image)
 
 
-def write_preview(run: Path, out: Path, videos: Path | None, fps: float | None, pattern: str | None) -> None:
+def write_preview(
+    path: Path, videos: Path | None, fps: float | None, pattern: str | None, *, overwrite: bool
+) -> Path:
     """`videos`, `fps` and `pattern` go before what the run's summary says."""
-    if not (times := np.array([scene.time for _, scene in read_scenes(run)])).size:
-        raise InputError(f"{run} has no frames")
+    run = StoredRun(path, strict=False)
+    out = path / PREVIEW if run.is_folder else path.with_name(f"{path.stem}-{PREVIEW}")
+    check_free([out], overwrite=overwrite)
+    if not (times := np.array([scene.time for _, scene in run.scenes()])).size:
+        raise InputError(f"{path} has no frames")
     rate = float(np.clip(1 / max(np.median(np.diff(times)), 1e-3), 1, 240)) if len(times) > 1 else 1.0
-    rig = Rig.load(run / CALIBRATION)
-    reels = {
-        name: _reel(it, rig[name]) for name, it in films_of(run, rig, rate, videos, fps, pattern).items()
-    }
-    overview = [scene for _, scene in islice(read_scenes(run), 0, None, len(times) // OVERVIEW_SCENES + 1)]
+    reels = {name: _reel(it, run.rig[name]) for name, it in films_of(run, rate, videos, fps, pattern).items()}
+    overview = [scene for _, scene in islice(run.scenes(), 0, None, len(times) // OVERVIEW_SCENES + 1)]
     painter = PreviewPainter(HALPE26, overview)
 
     def pictures() -> Iterator[Image]:
-        for index, (scene, rig, *_) in enumerate(display_states(run, Damage().note)):
+        for index, (scene, rig, *_) in enumerate(run.frames()):
             images = {name: reel.at(scene.time) for name, reel in reels.items()}
             yield painter.draw(scene, rig, images, index / len(times))
 
-    draft = out.with_name(f".unfinished-{out.name}")
-    try:
-        with progress_bars() as progress:
-            write_video(draft, progress.track(pictures(), len(times), description="Drawing"), round(rate, 2))
-        draft.replace(out)
-    finally:
-        draft.unlink(missing_ok=True)
+    with scratch_in(out.parent) as scratch, progress_bars() as progress:
+        drawn = progress.track(pictures(), len(times), description="Drawing")
+        write_video(draft := Path(scratch, PREVIEW), drawn, round(rate, 2))
+        publish(path, {draft: out}, overwrite=overwrite)
+    return out
 
 
 def _reel(film: TimedFootage, camera: Camera) -> _Reel:

@@ -1,14 +1,14 @@
 """`steadypose process`."""
 
-import os
 import sys
 from pathlib import Path
 
 from steadypose.cli.compiling import compiling_ahead
 from steadypose.cli.summary import print_summary
-from steadypose.offline.options import InputOptions
-from steadypose.offline.process import FusionOptions, process
-from steadypose.runs.results import staged
+from steadypose.offline.options import FusionOptions, InputOptions
+from steadypose.offline.process import process
+from steadypose.offline.take_files import TakeFiles
+from steadypose.runs.folder import staged
 from steadypose_common.errors import InputError
 
 
@@ -24,18 +24,18 @@ def process_takes(
 ) -> None:
     if len(takes) == 1 and not cluster:
         with staged(out, overwrite=overwrite, keep=[*takes, calibration]) as folder, compiling_ahead():
-            summary = process(takes[0], calibration, folder, input_options, fusion, cores=os.cpu_count() or 1)
+            summary = process(TakeFiles(takes[0], calibration, input_options), folder, fusion)
         print_summary(summary, out, shapes=fusion.extras.shape)
         return
     from steadypose.offline.batch import jobs_for, run_all
     from steadypose.offline.pools import Pool
 
-    jobs, failed = jobs_for(takes, calibration, out, input_options, fusion), 0
+    jobs, failed = jobs_for(takes, calibration, out, input_options, fusion, overwrite=overwrite), 0
     with compiling_ahead(), Pool(cluster) as pool:
-        for job, outcome in run_all(jobs, pool, overwrite=overwrite):
+        for job, outcome in run_all(jobs, pool):
             if isinstance(outcome, Exception):
                 failed += 1
-                print(f"{job.take} failed: {str(outcome) or type(outcome).__name__}", file=sys.stderr)
+                print(f"{job.files.path} failed: {str(outcome) or type(outcome).__name__}", file=sys.stderr)
             elif outcome:
                 print_summary(outcome, job.out, shapes=fusion.extras.shape)
             else:

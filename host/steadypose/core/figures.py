@@ -17,12 +17,12 @@ _BONES = np.array(HALPE26.pairs(GIRDLES + FLANKS + LIMBS + FEET + _NECK))
 
 def stick_figure(joints: Floats) -> tuple[Floats, list[int]]:
     """From HALPE-26: the (points, 3) ends of the known bones, and two indices into them for each bone."""
-    used, ends = figure_of(np.isfinite(joints[:, 0]).tobytes())
+    used, ends = _figure_of(np.isfinite(joints[:, 0]).tobytes())
     return joints[used], ends
 
 
 @lru_cache(1024)
-def figure_of(known: bytes) -> tuple[list[int], list[int]]:
+def _figure_of(known: bytes) -> tuple[list[int], list[int]]:
     """The same from a flag for each joint, with the rows of the points."""
     bones = _BONES[np.frombuffer(known, bool)[_BONES].all(axis=1)]
     used, ends = np.unique(bones.ravel(), return_inverse=True)

@@ -170,3 +170,13 @@ def check_rig(rig: Rig) -> None:
 
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().casefold()
+
+
+def names_of(pairs: Mapping[str, str] | list[str] | None) -> dict[str, str]:
+    """New names by old ones, from a mapping or from texts such as `OLD=NEW`."""
+    if isinstance(pairs, Mapping):
+        return dict(pairs)
+    names = {old: new for old, _, new in (pair.rpartition("=") for pair in pairs or [])}
+    if not all([*names, *names.values()]):
+        raise InputError("--map takes OLD=NEW, such as int_cam01_img=cam01")
+    return names

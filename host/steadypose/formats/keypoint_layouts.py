@@ -1,5 +1,6 @@
 """Which joints a file's rows of keypoints are: by their number, and then by what the bodies look like."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +49,21 @@ LAYOUTS = {name: _leading(skeleton) for name, skeleton in skeletons.SKELETONS.it
 _ALIASES = {"cocowholebody": "wholebody133", "wholebody": "wholebody133", "coco133": "wholebody133"}
 
 
+def _joint_names() -> dict[str, str]:
+    """Our joints by the ways in which tools spell them, such as `LShoulder` and `LEFT_FOOT_INDEX`."""
+    names = {skeletons.plain_name(it): it for it in skeletons.HALPE26.joints}
+    names |= {"hip": "pelvis", "midhip": "pelvis", "headtop": "head", "upperneck": "neck"}
+    for side in ("left", "right"):
+        parts = {it.partition("_")[2]: it for it in skeletons.HALPE26.joints if it.startswith(side)}
+        for part, joint in (parts | dict.fromkeys(("toe", "foot_index"), f"{side}_big_toe")).items():
+            spellings = (f"{side}{part}", f"{side[0]}{part}", f"{part}{side}", f"{part}{side[0]}")
+            names |= dict.fromkeys(map(skeletons.plain_name, spellings), joint)
+    return names
+
+
+_JOINT_NAMES = _joint_names()
+
+
 def _misfit(layout: Layout, people: Floats) -> float:
     """How far bones are from what their bodies allow. A view may shorten a bone, but never lengthens one."""
     bones = {bone: length for bone, length in BONES_M.items() if set(bone) <= set(layout.skeleton.joints)}
@@ -65,16 +81,35 @@ def _misfit(layout: Layout, people: Floats) -> float:
     return float(np.median(np.sqrt(np.nanmean((excess + lack) ** 2, axis=1))))
 
 
-def layout_of(people: Floats, name: str | None = None) -> Layout:
-    """Of a sample of (people, joints, 3). A `name` settles it."""
-    count, named = people.shape[1], skeletons.plain_name(name or "")
-    fitting = {own: layout for own, layout in LAYOUTS.items() if layout.joints == count}
-    if name:
-        if (named := _ALIASES.get(named, named)) not in LAYOUTS:
+def layout_named(name: str | Sequence[str]) -> Layout:
+    """The layout of this name, or the one whose joints have these names. Joints that we lack are ignored."""
+    if isinstance(name, str):
+        plain = skeletons.plain_name(name)
+        if (own := _ALIASES.get(plain, plain)) not in LAYOUTS:
             raise InputError(f"unknown skeleton {name!r}: choose from {', '.join(LAYOUTS)}")
-        if named not in fitting:
-            raise InputError(f"people have {count} joints, and {named} has {LAYOUTS[named].joints}")
-        return fitting[named]
+        return LAYOUTS[own]
+    rows: dict[str, int] = {}
+    for row, given in enumerate(name):
+        if (joint := _JOINT_NAMES.get(skeletons.plain_name(str(given)))) and rows.setdefault(
+            joint, row
+        ) != row:
+            raise InputError(f"the joints {name[rows[joint]]} and {given} are both the {joint}")
+    if missing := [it for it in np.ravel(GIRDLES) if it not in rows]:
+        raise InputError(
+            f"a skeleton needs both shoulders and both hips, and none of its joints is {missing[0]}"
+        )
+    return Layout(len(name), Skeleton("own", tuple(rows)), tuple(rows.values()))
+
+
+def layout_of(people: Floats, name: str | Sequence[str] | None = None) -> Layout:
+    """The layout of a sample of (people, joints, 3). A `name`, or the names of its joints, settle it."""
+    count = people.shape[1]
+    if name:
+        if (named := layout_named(name)).joints != count:
+            title = name if isinstance(name, str) else "the skeleton"
+            raise InputError(f"people have {count} joints, and {title} has {named.joints}")
+        return named
+    fitting = {own: layout for own, layout in LAYOUTS.items() if layout.joints == count}
     if not fitting:
         counts = ", ".join(f"{layout.joints} ({own})" for own, layout in LAYOUTS.items())
         raise InputError(f"people have {count} joints, not {counts}")

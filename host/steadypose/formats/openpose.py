@@ -5,7 +5,7 @@ import os
 import re
 import struct
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import starmap
 from pathlib import Path
 from typing import Any
@@ -33,9 +33,10 @@ class FrameFiles:
     Names are kept as patterns, so a folder that is numbered without gaps takes no memory for each file.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, entries: Iterable[os.DirEntry[str]] | None = None) -> None:
+        """A caller who lists the folder anyway gives its `entries`."""
         self.folder = folder
-        numbers, kinds, patterns = _listed(folder)
+        numbers, kinds, patterns = _listed(os.scandir(folder) if entries is None else entries)
         self._patterns = [(os.path.join(folder, head), digits, tail) for head, digits, tail in patterns]  # noqa: PTH118
         if not len(numbers):
             raise InputError(f"{folder} holds no .json files")
@@ -69,25 +70,24 @@ class FrameFiles:
         ]
 
 
-def _listed(folder: Path) -> tuple[Any, Any, list[tuple[str, int, str]]]:
+def _listed(entries: Iterable[os.DirEntry[str]]) -> tuple[Any, Any, list[tuple[str, int, str]]]:
     """Each file's number, and the place in the list of the rest of its name."""
     numbers, kinds, patterns = array("Q"), array("I"), dict[tuple[str, int, str], int]()
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if (name := entry.name)[-5:].lower() != ".json" or name[0] == ".":
-                continue
-            if (parts := _LAST_NUMBER.fullmatch(name)) is None:
-                raise InputError(f"{entry.path} has no frame number in its name")
-            head, digits, tail = parts.groups()
-            try:
-                numbers.append(int(digits))
-            except OverflowError:
-                raise InputError(f"the last number in {entry.path} is too large for a frame's") from None
-            kinds.append(patterns.setdefault((head, len(digits), tail), len(patterns)))
+    for entry in entries:
+        if (name := entry.name)[-5:].lower() != ".json" or name[0] == ".":
+            continue
+        if (parts := _LAST_NUMBER.fullmatch(name)) is None:
+            raise InputError(f"{entry.path} has no frame number in its name")
+        head, digits, tail = parts.groups()
+        try:
+            numbers.append(int(digits))
+        except OverflowError:
+            raise InputError(f"the last number in {entry.path} is too large for a frame's") from None
+        kinds.append(patterns.setdefault((head, len(digits), tail), len(patterns)))
     return np.asarray(numbers), np.asarray(kinds), list(patterns)
 
 
-def layout_in(files: FrameFiles, name: str | None = None) -> Layout | None:
+def layout_in(files: FrameFiles, name: str | tuple[str, ...] | None = None) -> Layout | None:
     """Of a folder's people, if it has any: from a sample from all over it, unless a `name` settles it."""
     people: list[Floats] = []
     for index in _scattered(len(files)):

@@ -89,7 +89,7 @@ class Detection(Record):
 
 
 class Track(Record):
-    """One person over time. Recordings store these rows, so a new layout needs a migration."""
+    """One person over time. Recordings of format 2 store these rows, so a field must keep its name."""
 
     position: Vectors
     velocity: Vectors

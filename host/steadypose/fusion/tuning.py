@@ -97,5 +97,5 @@ COLOUR_MEMORY = 100.0
 # How far off a sound calibration is.
 SOUND_AIM_DEG, SOUND_ROLL_DEG, SOUND_PX = 0.15, 0.22, 1.2
 """Standard deviations: angles that any camera is allowed, and pixels on top of them."""
-SOUND_DELAY_S = 0.005
+DELAY_TOLERANCE_S = 0.005
 """The same for capture times: exposure and a rolling shutter."""

@@ -3,18 +3,17 @@
 import math
 
 from steadypose.core.scene import Event, Instant, Scene
-from steadypose.fuser import Fuser
 from steadypose.geometry.camera import Camera
 from steadypose.live.hints import hints
 from steadypose.live.links import HEARTBEAT_S, Link, LinkManager, Listener
 from steadypose.live.placement import Placement
+from steadypose.live.run import Run
 from steadypose.live.worker import Worker
-from steadypose.live.zones import Zones
 from steadypose.repair.witness import reference_name
 from steadypose.runs.messages import calibration_message
 from steadypose.runs.recorder import Sent
-from steadypose.runs.run import Run
 from steadypose.stages.framing import HINT_S
+from steadypose.stages.zones import Zones
 from steadypose.timing.alignment import Aligner
 from steadypose.timing.intake import SKELETON, Intake
 from steadypose_common.errors import InputError
@@ -28,7 +27,7 @@ HEAD_START_S = 0.004
 class Hub(LinkManager):
     def __init__(
         self,
-        run: Run[Fuser],
+        run: Run,
         listeners: list[Listener] | None = None,
         worker: Worker | None = None,
         *,
@@ -37,7 +36,7 @@ class Hub(LinkManager):
         zones: Zones | None = None,
     ) -> None:
         """`worker` is the `Fuser`'s, if it has one. Without a `placement`, unknown cameras are refused."""
-        super().__init__(run.recorder, listeners, zones)
+        super().__init__(run.writer.recorder, listeners, zones)
         self.run, self._worker, self._placement = run, worker, placement
         self.instant = Instant(0.0, {}, {}, {})
         """The latest that was fused."""
@@ -87,12 +86,11 @@ class Hub(LinkManager):
                 continue
             self._settle()
             frame, self.frames, self._stream_time = self.frames, self.frames + 1, instant.time
-            scene = self.run.fuse(frame, instant, self._aligner.picks, self.unix_time_ns(instant.time, now))
+            unix_time_ns = self.unix_time_ns(instant.time, now)
+            scene = self.run.fuse(frame, instant, self._aligner.picks, unix_time_ns, self.zones)
             self.instant, self._settle_at = instant, now + HEAD_START_S
-            scene = self.zones.judged(scene, self.run.fuser.rig)
             if scene.events or scene.zone_events or not self.live:
                 self._settle()
-                self.run.note([event.as_event() for event in scene.zone_events])
             self._tell(frame, scene, now)
             if scene.events:
                 self._recalibrated()
@@ -101,14 +99,14 @@ class Hub(LinkManager):
         if self.run.unsettled and now < self._settle_at:
             return
         self._settle()
-        if self.run.repairs and now >= self._next_look:
+        if self.run.writer.repairs and now >= self._next_look:
             self._next_look = now + HEARTBEAT_S
-            for camera in self.run.repairs.undone():
+            for camera in self.run.writer.repairs.undone():
                 self._overrule(camera)
         before = self.scene
         super().advance(now)
         if self.scene is not before:
-            self.run.note(self.run.totals.losses(self.scene.time))
+            self.run.writer.note(self.run.writer.totals.losses(self.scene.time))
 
     def status(self, now: float) -> pb.HostStatus:
         status = super().status(now)
@@ -116,7 +114,7 @@ class Hub(LinkManager):
         for name, health in self.run.fuser.health().items():
             camera = known.get(name) or status.cameras.add(name=name)
             camera.calibration, camera.delay_s = health
-            if (share := self.run.totals.found_share(name)) is not None:
+            if (share := self.run.writer.totals.found_share(name)) is not None:
                 camera.found_share = share
         if self._placement:
             self._placement.describe(status)
@@ -172,11 +170,10 @@ class Hub(LinkManager):
 
     def _settle(self) -> None:
         if self.run.unsettled:
-            self._settle_at, fused = math.inf, self.run.settle()
-            self.run.writer.scene(fused.frame, fused.scene)
-            if self.live and fused.scene.time >= self._next_hints:
-                self._next_hints = fused.scene.time + HINT_S
-                self._hint(fused.scene)
+            self._settle_at, scene = math.inf, self.run.settle()
+            if self.live and scene.time >= self._next_hints:
+                self._next_hints = scene.time + HINT_S
+                self._hint(scene)
 
     def _hint(self, scene: Scene) -> None:
         if asking := [
@@ -189,7 +186,7 @@ class Hub(LinkManager):
     def _overrule(self, camera: Camera) -> None:
         """An operator has undone a repair."""
         self.run.fuser.recalibrate(camera)
-        self.run.note([Event(self.scene.time, camera.name, "undone", {})])
+        self.run.writer.note([Event(self.scene.time, camera.name, "undone", {})], rig=self.run.fuser.rig)
         self._recalibrated()
 
     def _recalibrated(self) -> None:

@@ -12,9 +12,9 @@ from time import monotonic, time_ns
 
 from steadypose.core.scene import RigStatus, Scene, ZoneEvent
 from steadypose.live.clock import ClockEstimate
-from steadypose.live.zones import Zones
 from steadypose.runs.messages import zone_message
 from steadypose.runs.recorder import Recorder, Sent
+from steadypose.stages.zones import Zones
 from steadypose_common.errors import InputError
 from steadypose_proto.transport import LARGEST_PICTURE_BYTES, LIVE_ACK_EVERY
 from steadypose_proto.v1 import steadypose_pb2 as pb

@@ -2,8 +2,8 @@
 
 from steadypose.live.links import Link, LinkManager
 from steadypose.live.placement import Placement
-from steadypose.live.zones import Zones
 from steadypose.runs.recorder import Recorder, Sent
+from steadypose.stages.zones import Zones
 from steadypose_proto.v1 import steadypose_pb2 as pb
 
 

@@ -1,6 +1,5 @@
 """Many takes, spread over this machine's cores or a Dask cluster. A second start does only what is left."""
 
-import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -8,58 +7,69 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from steadypose.calibrate.world import World
-from steadypose.core.rig import Rig
-from steadypose.offline.inputs import detection_jobs, is_recording
-from steadypose.offline.options import InputOptions
+from steadypose.offline.options import FusionOptions, InputOptions
 from steadypose.offline.pools import Pool, Task
 from steadypose.offline.preflight import changes_in, shared
-from steadypose.offline.process import Examined, FusionOptions, examine, process, recipe
-from steadypose.runs.results import SUMMARY, read_summary, staged
-from steadypose_common.cache import cache_folder, cached
+from steadypose.offline.preparation import Preparation, first_rig, prepare
+from steadypose.offline.process import process
+from steadypose.offline.take_files import TakeFiles, is_recording
+from steadypose.offline.tracking import is_hosts_own
+from steadypose.runs.folder import SUMMARY, check_replaceable, read_summary, staged
+from steadypose_common.cache import cached, is_cached
 from steadypose_common.errors import InputError
 
 if TYPE_CHECKING:
     from steadypose.offline.videos import DetectionJob
 
 Outcome = dict[str, Any] | Exception | None
-"""A take's summary; or why it failed; or None if it had been done before."""
+"""An outcome is a take's summary, or why it failed, or None if it had been done before."""
 
 
 @dataclass(eq=False)
 class Job:
-    take: Path
-    calibration: Path | None
+    files: TakeFiles
     out: Path
-    input_options: InputOptions
     fusion: FusionOptions
+    overwrite: bool = False
     detections: list["DetectionJob"] = field(default_factory=list)
 
     @property
     def inputs(self) -> list[Path | None]:
-        return [self.take, self.calibration]
-
-    @property
-    def stored_recipe(self) -> str | None:
-        """Of the results that are there, if they are whole. Those of release 0.1.0 have an empty one."""
-        return str(read_summary(self.out).get("recipe", "")) if (self.out / SUMMARY).exists() else None
+        return [self.files.path, self.files.calibration]
 
     @property
     def is_done(self) -> bool:
-        if self.stored_recipe == "":
+        return not self.overwrite and self._stored().get("recipe") == self.files.recipe(self.fusion)
+
+    def may_replace(self) -> bool:
+        """Results of this same take are made again when its files or options change. Any others stay."""
+        if self.overwrite or not (stored := self._stored()):
+            return self.overwrite
+        source = stored["input"].get("path") if isinstance(stored.get("input"), dict) else None
+        if "recipe" not in stored or not isinstance(source, str):
             raise InputError(f"{self.out} does not say how it was made: add --overwrite, or move it away")
-        return self.stored_recipe == recipe(self.take, self.calibration, self.input_options, self.fusion)
+        if Path(source).resolve() != self.files.path.resolve():
+            raise InputError(
+                f"{self.out} holds the results of {source}: choose another --out, or add --overwrite"
+            )
+        return True
 
     def task(self, work: Callable[..., Any], *arguments: object) -> Task:
         """Workers need not share a cache, so they get the take's detections."""
+        return Task(work, lambda: (self, {it.entry: _detect(it) for it in self.detections}, *arguments))
 
-        def detected() -> dict[str, bytes]:
-            return {it.entry: (cache_folder() / it.entry).read_bytes() for it in self.detections}
-
-        return Task(work, lambda: (self, detected(), *arguments))
+    def _stored(self) -> dict[str, Any]:
+        return read_summary(self.out) if (self.out / SUMMARY).exists() else {}
 
 
 def jobs_for(
-    takes: list[Path], calibration: Path | None, out: Path, input_options: InputOptions, fusion: FusionOptions
+    takes: list[Path],
+    calibration: Path | None,
+    out: Path,
+    options: InputOptions,
+    fusion: FusionOptions,
+    *,
+    overwrite: bool = False,
 ) -> list[Job]:
     """Each of several takes gets a folder in `out`, named by as much of its path as sets it apart."""
     paths = [take.absolute() for take in takes]
@@ -70,38 +80,28 @@ def jobs_for(
         raise InputError("a take is given twice")
     if any(".." in name.parts for name in names):
         raise InputError("write the takes' paths without ..")
-    outs = (
-        [out / (name.with_suffix("") if is_recording(name) else name) for name in names]
-        if takes[1:]
-        else [out]
-    )
+    outs = [out / (it.with_suffix("") if is_recording(it) else it) for it in names] if takes[1:] else [out]
     anchored = {
-        name: path.absolute() for name in ("models", "head_model") if (path := getattr(input_options, name))
+        name: path.absolute() for name in ("models", "head_model") if (path := getattr(options, name))
     }
+    calibration, options = calibration and calibration.absolute(), replace(options, **anchored)
     return [
-        Job(
-            path,
-            calibration and calibration.absolute(),
-            own.absolute(),
-            replace(input_options, **anchored),
-            fusion,
-        )
+        Job(TakeFiles(path, calibration, options), own.absolute(), fusion, overwrite)
         for path, own in zip(paths, outs, strict=True)
     ]
 
 
-def run_all(jobs: list[Job], pool: Pool, *, overwrite: bool) -> Iterator[tuple[Job, Outcome]]:
-    """Each video is a task, then each take's trial run, and last its fusion. A failure stops no other."""
+def run_all(jobs: list[Job], pool: Pool) -> Iterator[tuple[Job, Outcome]]:
+    """Each video is a task, then each take's preparation, and last the rest. A failure stops no other."""
     left, done = list[Job](), list[Job]()
     for job in jobs:
         try:
-            if job.is_done and not overwrite:
+            if job.is_done:
                 done.append(job)
                 yield job, None
                 continue
-            # Results that were made in another way are replaced, but nothing else, such as a killed run.
-            with staged(job.out, overwrite=overwrite or job.stored_recipe is not None, keep=job.inputs):
-                job.detections = _detections_of(job)
+            check_replaceable(job.out, overwrite=job.may_replace(), keep=job.inputs)
+            job.detections = _detections_of(job.files)
             left.append(job)
         except (InputError, OSError) as error:
             yield job, error
@@ -111,66 +111,65 @@ def run_all(jobs: list[Job], pool: Pool, *, overwrite: bool) -> Iterator[tuple[J
             left.remove(job)
             yield job, result
 
-    videos = [(job, it) for job in left for it in job.detections if not (cache_folder() / it.entry).exists()]
+    videos = [(job, it) for job in left for it in job.detections if not is_cached(it.entry)]
     for index, result in pool.results([Task(_detect, partial(tuple, [it])) for _, it in videos]):
         if isinstance(result, bytes):
-            _keep(videos[index][1].entry, result)
+            _keep({videos[index][1].entry: result})
         yield from failed(videos[index][0], result)
     found, tried = dict[Job, Any](), list(left)
-    for index, result in pool.results([job.task(_examine) for job in tried]):
+    for index, result in pool.results([job.task(_prepare) for job in tried]):
         found[tried[index]] = result
         yield from failed(tried[index], result)
-    found |= _agreed({job: found[job] for job in left if found[job]}, done)
-    for index, outcome in pool.results([job.task(_fuse, found[job]) for job in left]):
+    found |= _agreed({job: found[job] for job in left if found[job] and job.files.calibration}, done)
+    for index, outcome in pool.results([job.task(_finish, found[job]) for job in left]):
         yield left[index], outcome
 
 
-def _agreed(found: dict[Job, Examined], done: list[Job]) -> dict[Job, Examined]:
+def _agreed(found: dict[Job, Preparation], done: list[Job]) -> dict[Job, Preparation]:
     """Takes of one calibration get one world, that of any that are `done`, and share their repairs."""
+    if not found:
+        return {}
     worlds = [world for job in done if (world := World.of_summary(read_summary(job.out).get("world")))]
     worlds += sorted((it.world for it in found.values()), key=lambda world: not world.level.known)
-    tried = {job: it.findings for job, it in found.items() if it.findings and job.calibration}
+    tried = {job: it.findings for job, it in found.items() if it.findings}
     repairs = dict(
         zip(tried, shared(list(tried.values()), [changes_in(job.out) for job in done]), strict=True)
     )
     return {
-        job: Examined(
-            worlds[0]._replace(stature=own.world.stature),
-            own.findings and own.findings._replace(changes=repairs[job], instants=[]),
+        job: own._replace(
+            world=worlds[0]._replace(stature=own.world.stature),
+            findings=own.findings and own.findings._replace(changes=repairs[job], instants=[]),
         )
         for job, own in found.items()
-        if job.calibration
     }
 
 
-def _detections_of(job: Job) -> list["DetectionJob"]:
-    if is_recording(job.take) or not job.calibration:
+def _detections_of(files: TakeFiles) -> list["DetectionJob"]:
+    if files.is_recording:
         return []
-    rig = Rig.load(job.calibration).renamed(job.input_options.names)
-    found = detection_jobs(job.take, rig, job.input_options)
+    found = files.detection_jobs(rig := first_rig(files))
     for camera, detection in found.items():
-        detection.intake(camera, rig)  # refuse a wrong video before hours go into the others
+        detection.intake(camera, rig)  # A wrong video is refused before hours go into the others.
     return list(found.values())
 
 
-def _keep(entry: str, content: bytes) -> None:
-    cached(entry, partial(Path.write_bytes, data=content))
+def _keep(detected: dict[str, bytes]) -> None:
+    for entry, content in detected.items():
+        cached(entry, partial(Path.write_bytes, data=content))
 
 
 def _detect(detection: "DetectionJob") -> bytes:
     return detection.run().read_bytes()
 
 
-def _examine(job: Job, detected: dict[str, bytes]) -> Examined | None:
-    for entry, content in detected.items():
-        _keep(entry, content)
-    return examine(job.take, job.calibration, job.input_options, job.fusion)
+def _prepare(job: Job, detected: dict[str, bytes]) -> Preparation | None:
+    _keep(detected)
+    if is_hosts_own(files := job.files, job.fusion):
+        return None
+    return prepare(files, files.detect(first_rig(files)), repair=job.fusion.looks_ahead)
 
 
-def _fuse(job: Job, detected: dict[str, bytes], examined: Examined | None) -> dict[str, Any]:
-    for entry, content in detected.items():
-        _keep(entry, content)
-    for left in job.out.glob(".unfinished-*"):  # by a worker that was killed
-        shutil.rmtree(left)
-    with staged(job.out, overwrite=True, keep=job.inputs) as folder:
-        return process(job.take, job.calibration, folder, job.input_options, job.fusion, examined)
+def _finish(job: Job, detected: dict[str, bytes], preparation: Preparation | None) -> dict[str, Any]:
+    _keep(detected)
+    with staged(job.out, overwrite=job.may_replace, keep=job.inputs) as folder:
+        return process(job.files, folder, job.fusion, preparation)

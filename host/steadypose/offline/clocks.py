@@ -8,7 +8,7 @@ import numpy as np
 
 from steadypose.calibrate.accuracy import covariance_of
 from steadypose.calibrate.extrinsics import FINE_DETECTIONS, sampled
-from steadypose.calibrate.parsimony import DELAY_SDS
+from steadypose.calibrate.lens_priors import DELAY_SDS
 from steadypose.offline.stature import scaled_rig
 from steadypose.repair.bundle import adjust, diagonal_priors
 from steadypose.repair.evidence import retrack

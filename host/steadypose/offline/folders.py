@@ -8,14 +8,16 @@ import re
 import shlex
 import subprocess
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cached_property, partial
 from hashlib import blake2s
 from pathlib import Path
 from typing import NamedTuple
 
 from steadypose.core.rig import Rig
-from steadypose.runs.results import POSES
+from steadypose.formats.openpose import FrameFiles
+from steadypose.runs.folder import POSES
 from steadypose_common.errors import InputError
 from steadypose_common.text import natural
 
@@ -29,6 +31,9 @@ LONGEST_GAP = 10_000
 """Pictures whose numbers are farther apart are numbered by a clock, and are simply counted."""
 
 _NUMBERED = re.compile(r"(.*?)(\d+)(\D*)")
+
+Media = Callable[[Path], list[Path]]
+"""This gives the videos and pictures of a folder that count."""
 
 
 class Footage(NamedTuple):
@@ -46,18 +51,94 @@ class Footage(NamedTuple):
         return self.path.name.lower().endswith(OPENPOSE_SUFFIX)
 
 
-def find_footage(
-    folder: Path, rig: Rig | None, pattern: str | None = None, but: str | None = None
-) -> dict[str, Footage]:
-    """By the camera's name in the calibration, if any: the files that match `pattern`, `but` not that.
+class TakeFolder:
+    """A take's folder. It and each folder in it are listed once, however often they are asked about."""
 
-    OpenPose folders come first, since tools leave annotated videos beside them; then videos, a folder for
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._listings: dict[Path, list[Path]] = {}
+        self._frame_files: dict[Path, tuple[FrameFiles, int]] = {}
+
+    def footage(
+        self, rig: Rig | None, pattern: str | None = None, but: str | None = None
+    ) -> dict[str, Footage]:
+        """By the camera's name in the calibration, if any: the files that match `pattern`, `but` not that."""
+        if not (folder := self.path).is_dir():
+            raise InputError(f"{folder} is not a folder" if folder.exists() else f"{folder}: no such folder")
+        if not (
+            named := _named_footage(
+                folder, self._folders, rig, partial(self._media, pattern=pattern, but=but)
+            )
+        ):
+            matching = f" that match {pattern}" if pattern else ""
+            kinds = f"videos (NAME.mp4), pictures or OpenPose folders (NAME{OPENPOSE_SUFFIX})"
+            raise InputError(f"{folder} holds no {kinds}{matching}")
+        return _by_camera(folder, named, rig)
+
+    def frame_files(self, folder: Path) -> FrameFiles:
+        """The files of one of its OpenPose folders."""
+        if folder not in self._frame_files:
+            digest = 0
+
+            def noted(entry: os.DirEntry[str]) -> os.DirEntry[str]:
+                nonlocal digest
+                digest += _digest(entry)
+                return entry
+
+            with os.scandir(folder) as entries:
+                files = FrameFiles(folder, map(noted, entries))
+            self._frame_files[folder] = files, digest
+        return self._frame_files[folder][0]
+
+    @cached_property
+    def digest(self) -> int:
+        """A digest of the names, sizes and times of all files that a take could be read from."""
+        if not self.path.is_dir():
+            return _digest(self.path)
+        totals = []  # These are sums, since a folder's files come in any order.
+        for folder in (self.path, *self._folders):
+            if folder != self.path and Footage(folder).is_openpose:
+                self.frame_files(folder)
+                totals.append(self._frame_files[folder][1])
+            else:
+                totals.append(sum(map(_digest, self._media(folder))))
+        return hash(tuple(filter(None, totals)))
+
+    @cached_property
+    def _folders(self) -> list[Path]:
+        return [path for path in self._listing(self.path) if path.is_dir()]
+
+    def _listing(self, folder: Path) -> list[Path]:
+        if folder not in self._listings:
+            self._listings[folder] = _entries(folder)
+        return self._listings[folder]
+
+    def _media(self, folder: Path, pattern: str | None = None, but: str | None = None) -> list[Path]:
+        return [
+            path
+            for path in self._listing(folder)
+            if path.suffix.lower() in VIDEO_SUFFIXES + PICTURE_SUFFIXES
+            and fnmatch.fnmatchcase(path.name.lower(), (pattern or "*").lower())
+            and not fnmatch.fnmatchcase(path.name.lower(), (but or "").lower())
+        ]
+
+
+def _digest(file: Path | os.DirEntry[str]) -> int:
+    try:
+        stat = file.stat()
+    except OSError:  # It may be a link to nothing.
+        return 0
+    facts = f"{file.name} {stat.st_size} {stat.st_mtime_ns}".encode(errors="replace")
+    return int.from_bytes(blake2s(facts).digest(), "little")
+
+
+def _named_footage(
+    folder: Path, folders: list[Path], rig: Rig | None, media: Media
+) -> list[tuple[str, Footage]]:
+    """OpenPose folders come first, since tools leave annotated videos beside them; then videos, a folder for
     each camera, and last pictures named for their camera and frame. A later kind adds only further cameras.
     """
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder" if folder.exists() else f"{folder}: no such folder")
-    folders, files = [path for path in _entries(folder) if path.is_dir()], _media(folder, pattern, but)
-    named: list[tuple[str, Footage]] = []
+    files, named = media(folder), list[tuple[str, Footage]]()
 
     def is_new(name: str) -> bool:
         """Whether this is a further camera: by the calibration, or by being numbered like the others."""
@@ -71,17 +152,17 @@ def find_footage(
     named += [
         (it.stem, Footage(it)) for it in files if it.suffix.lower() in VIDEO_SUFFIXES and is_new(it.stem)
     ]
-    named += [(it.name, own) for it in folders if is_new(it.name) and (own := _in_folder(it, pattern, but))]
+    named += [(it.name, own) for it in folders if is_new(it.name) and (own := _in_folder(it, media))]
     pictures = [path for path in files if path.suffix.lower() in PICTURE_SUFFIXES]
     named += [(name, own) for name, own in _by_prefix(folder, pictures, rig) if is_new(name)]
     if rig and (missing := len(rig) - len(named)) > 0:
         known = {name.casefold() for name, _ in named} | {it.path.name.casefold() for _, it in named}
-        spare = _lone_recordings([it for it in folders if it.name.casefold() not in known], pattern, but)
+        spare = _lone_recordings([it for it in folders if it.name.casefold() not in known], media)
         named += spare if len(spare) == missing else []  # those cameras, under other names
-    if not named:
-        matching = f" that match {pattern}" if pattern else ""
-        kinds = f"videos (NAME.mp4), pictures or OpenPose folders (NAME{OPENPOSE_SUFFIX})"
-        raise InputError(f"{folder} holds no {kinds}{matching}")
+    return named
+
+
+def _by_camera(folder: Path, named: list[tuple[str, Footage]], rig: Rig | None) -> dict[str, Footage]:
     found: dict[str, Footage] = {}
     for name, footage in named:
         try:
@@ -96,41 +177,6 @@ def find_footage(
     if len(found) < 2:
         raise InputError(f"3D needs at least two cameras, and {folder} holds only {named[0][0]}")
     return found
-
-
-def has_frame_files(path: Path, count: int) -> bool:
-    """Whether a take's OpenPose folders hold at least so many. It lists no more."""
-    folders = (
-        [it for it in _entries(path) if it.is_dir() and Footage(it).is_openpose] if path.is_dir() else []
-    )
-    for folder in folders:
-        with os.scandir(folder) as files:
-            count -= sum(1 for _ in itertools.islice(files, count))
-    return count <= 0
-
-
-def footage_digest(path: Path) -> int:
-    """Of the names, sizes and times of all that a take could be read from. It holds no list of frames."""
-
-    def digest(files: Iterable[Path | os.DirEntry[str]]) -> int:
-        total = 0
-        for file in files:
-            try:
-                stat = file.stat()
-            except OSError:  # such as a link to nothing
-                continue
-            facts = f"{file.name} {stat.st_size} {stat.st_mtime_ns}".encode(errors="replace")
-            total += int.from_bytes(blake2s(facts).digest(), "little")  # a sum, as they come in any order
-        return total
-
-    if not path.is_dir():
-        return digest([path])
-    totals = [digest(_media(path, None, None))]
-    for folder in filter(Path.is_dir, _entries(path)):
-        totals.append(
-            digest(os.scandir(folder) if Footage(folder).is_openpose else _media(folder, None, None))
-        )
-    return hash(tuple(filter(None, totals)))
 
 
 def suggestion(names: Iterable[str], rig: Rig) -> str:
@@ -183,20 +229,10 @@ def _entries(folder: Path) -> list[Path]:
     )
 
 
-def _media(folder: Path, pattern: str | None, but: str | None) -> list[Path]:
-    return [
-        path
-        for path in _entries(folder)
-        if path.suffix.lower() in VIDEO_SUFFIXES + PICTURE_SUFFIXES
-        and fnmatch.fnmatchcase(path.name.lower(), (pattern or "*").lower())
-        and not fnmatch.fnmatchcase(path.name.lower(), (but or "").lower())
-    ]
-
-
-def _in_folder(folder: Path, pattern: str | None, but: str | None) -> Footage | None:
+def _in_folder(folder: Path, media: Media) -> Footage | None:
     """A camera's own folder holds one video, or one series of pictures."""
     series = defaultdict(list)
-    for path in _media(folder, pattern, but):
+    for path in media(folder):
         is_video = path.suffix.lower() in VIDEO_SUFFIXES
         series[
             path.name if is_video else re.sub(r"\d.*\d|\d", "*", path.stem.lower()) + path.suffix.lower()
@@ -212,12 +248,12 @@ def _in_folder(folder: Path, pattern: str | None, but: str | None) -> Footage | 
     )
 
 
-def _lone_recordings(folders: list[Path], pattern: str | None, but: str | None) -> list[tuple[str, Footage]]:
+def _lone_recordings(folders: list[Path], media: Media) -> list[tuple[str, Footage]]:
     """Of the folders that could be one camera's, and hold no results."""
     found = []
     for folder in folders:
         with suppress(InputError):
-            if not (folder / POSES).exists() and (own := _in_folder(folder, pattern, but)):
+            if not (folder / POSES).exists() and (own := _in_folder(folder, media)):
                 found.append((folder.name, own))
     return found
 

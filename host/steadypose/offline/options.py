@@ -1,10 +1,20 @@
-"""How to read a take and its calibration."""
+"""How to read a take and its calibration, and what to make of them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from numpy.typing import ArrayLike
+
 from steadypose.core.axes import Axis, Unit
+from steadypose.stages.extras import Extras
+from steadypose_common.arrays import Image
+
+Detector = Callable[[Image], ArrayLike | None]
+"""A detector takes an RGB picture, and gives the (people, joints, 3) pixels and scores of its people."""
+
+# A take's recipe is a digest of these classes' reprs, and stored results must keep their recipes. So a new
+# field has `repr=False`, and joins the recipe only where it is set.
 
 
 @dataclass(frozen=True)
@@ -23,8 +33,8 @@ class InputOptions:
     masks: bool = False
     """Whether the pictures are silhouettes already."""
     head_model: Path | None = None
-    skeleton: str | None = None
-    """The layout of keypoint files."""
+    skeleton: str | tuple[str, ...] | None = None
+    """The layout of keypoint files or of the `detector`, or the names of their joints."""
     sizes: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     """Of the pictures that keypoints came from: by camera, and under "" for all others."""
     every_frame: bool = False
@@ -32,7 +42,31 @@ class InputOptions:
     height: float | None = None
     distance: tuple[str, str, float] | None = None
     """Like the people's `height`, it sets the scale of a take that is calibrated from them."""
+    detector: Detector | None = field(default=None, repr=False)
+    """The user's own function, in place of the network."""
 
     def size_of(self, camera: str) -> tuple[int, int] | None:
         by_name = {name.casefold(): size for name, size in self.sizes.items()}
         return by_name.get(camera.casefold(), by_name.get(""))
+
+
+@dataclass(frozen=True)
+class FusionOptions:
+    causal: bool = False
+    method: str = "default"
+    repair: bool = True
+    motion: bool = False
+    extras: Extras = field(default_factory=Extras)
+    trust_calibration: bool = False
+
+    @property
+    def repairs(self) -> bool:
+        return self.method == "default" and self.repair and not self.trust_calibration
+
+    @property
+    def refines(self) -> bool:
+        return self.method == "default" and not self.causal
+
+    @property
+    def looks_ahead(self) -> bool:
+        return self.repairs and not self.causal

@@ -20,8 +20,9 @@ from steadypose.repair.buffer import STEP_S
 from steadypose.repair.bundle import residuals
 from steadypose.repair.evidence import retrack
 from steadypose.repair.validation import sizes_of
-from steadypose.runs.replay import calibration_in, moments
-from steadypose.runs.results import RECORDING
+from steadypose.runs.folder import RECORDING
+from steadypose.runs.reading.moments import calibration_in
+from steadypose.runs.reading.run import StoredRun
 from steadypose.timing.alignment import Aligner
 from steadypose.timing.intake import SKELETON
 from steadypose.timing.takes import Take
@@ -148,7 +149,10 @@ def changes_in(folder: Path) -> dict[str, CameraChange]:
     """Those that an earlier run began with, from its recording."""
     if not (folder / RECORDING).is_file():
         return {}
-    calibration, first = calibration_in(folder / RECORDING)[0], next(moments(folder / RECORDING), None)
+    calibration, first = (
+        calibration_in(file := folder / RECORDING)[0],
+        next(StoredRun(file, strict=False).moments(), None),
+    )
     if not (calibration and first):
         return {}
     return {

@@ -18,8 +18,8 @@ from steadypose.fusion.tracker import Tracker
 from steadypose.geometry.camera import Camera
 from steadypose.offline.stature import scaled_rig, scaled_scene
 from steadypose.offline.twins import NO_TWIN, meet_twins
-from steadypose.runs.run import Fused
-from steadypose.runs.summary import FrameCounts
+from steadypose.runs.moment import Moment
+from steadypose.timing.intake import SKELETON
 from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import Skeleton
 
@@ -41,6 +41,14 @@ class _Change:
     """When the first pass learned of it."""
 
 
+def refine(moments: Iterable[Moment], stature: float) -> Iterator[Moment]:
+    second = None
+    for moment in moments:
+        second = second or SecondPass(moment.before.rig, SKELETON, stature)
+        yield from second.add([moment])
+    yield from second.finish() if second else ()
+
+
 class SecondPass:
     """Gives the first pass's scenes back, by frame, with better joints and the same identities."""
 
@@ -48,11 +56,9 @@ class SecondPass:
         """The first pass began with `rig`."""
         self._rig, self._skeleton, self._stature = scaled_rig(rig, 1 / stature), skeleton, stature
         self._changes = {name: [_Change(camera, -math.inf, -math.inf)] for name, camera in self._rig.items()}
-        self._block: list[Fused] = []
-        self.revision = FrameCounts()
-        """What it has changed in the first pass's counts."""
+        self._block: list[Moment] = []
 
-    def add(self, steps: Iterable[Fused]) -> list[tuple[int, Scene]]:
+    def add(self, steps: Iterable[Moment]) -> list[Moment]:
         """Returns the scenes that are now settled."""
         block, scenes = self._block, []
         for it in steps:
@@ -68,18 +74,14 @@ class SecondPass:
                 del block[:settled]
         return scenes
 
-    def finish(self) -> list[tuple[int, Scene]]:
+    def finish(self) -> list[Moment]:
         """The rest."""
         return self._settled(len(self._block))
 
-    def _settled(self, count: int) -> list[tuple[int, Scene]]:
-        blended, scenes = _blend(self._rig, self._skeleton, self._changes, self._block)[:count], []
-        for it, (scene, mended) in zip(self._block, blended, strict=False):
-            scenes.append((it.frame, scene))
-            if mended:
-                self.revision.count(scene, it.instant.views)
-                self.revision.count(it.scene, it.instant.views, -1)
-        return scenes if self._stature == 1 else [(n, scaled_scene(it, self._stature)) for n, it in scenes]
+    def _settled(self, count: int) -> list[Moment]:
+        blended = _blend(self._rig, self._skeleton, self._changes, self._block)[:count]
+        pairs = zip(self._block, blended, strict=False)
+        return [it._replace(scene=scaled_scene(scene, self._stature)) for it, (scene, _) in pairs]
 
     def _note(self, events: Iterable[Event], rig: Rig, time: float) -> None:
         for event in events:
@@ -92,7 +94,7 @@ class SecondPass:
 
 
 def _blend(
-    rig: Rig, skeleton: Skeleton, changes: dict[str, list[_Change]], block: list[Fused]
+    rig: Rig, skeleton: Skeleton, changes: dict[str, list[_Change]], block: list[Moment]
 ) -> list[tuple[Scene, bool]]:
     """Each with whether the second pass's scene has replaced the first's."""
     passes = list(zip(reversed(block), _backwards(rig, skeleton, changes, block), strict=True))
@@ -117,7 +119,7 @@ def _blend(
 
 
 def _backwards(
-    rig: Rig, skeleton: Skeleton, changes: dict[str, list[_Change]], block: list[Fused]
+    rig: Rig, skeleton: Skeleton, changes: dict[str, list[_Change]], block: list[Moment]
 ) -> Iterator[tuple[Scene, bool]]:
     """From the last instant to the first, each with whether the first pass had a wrong camera there."""
     tracker, in_force = Tracker(rig, skeleton), dict[str, _Change]()

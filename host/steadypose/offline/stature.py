@@ -10,7 +10,7 @@ from steadypose.fuser import Fuser
 from steadypose.fusion.soundness import HUMAN_SIZES
 from steadypose.fusion.tracker import RigState
 from steadypose.geometry.registration import Similarity
-from steadypose.runs.run import Views
+from steadypose.runs.moment import Views
 from steadypose_proto.background import BackgroundMotion
 
 NEWBORN = 0.25

@@ -6,9 +6,10 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import cast
 
 import numpy as np
@@ -18,10 +19,11 @@ import steadypose_device
 from steadypose.core.rig import Rig
 from steadypose.offline.folders import VIDEO_SUFFIXES, Footage
 from steadypose.offline.options import InputOptions
+from steadypose.offline.own_detector import OwnDetector
 from steadypose.timing.intake import Intake
 from steadypose.timing.takes import CameraStream
 from steadypose_common.arrays import Floats, Image
-from steadypose_common.cache import cached
+from steadypose_common.cache import cached, file_digest, trim
 from steadypose_common.errors import InputError
 from steadypose_common.progress import progress_bars
 from steadypose_device.background.subtraction import Background, thresholded
@@ -31,6 +33,9 @@ from steadypose_device.networks.choice import Choice
 from steadypose_device.pipeline import Outline, Pipeline
 from steadypose_proto.codec import PROTOCOL_VERSION, View, make_hello
 from steadypose_proto.v1 import steadypose_pb2 as pb
+
+DETECTIONS = "detections"
+"""This is their folder in the cache."""
 
 Frames = Iterable[pb.Frame]
 
@@ -52,71 +57,69 @@ class DetectionJob:
         options = self.input_options
         return Choice(options.network, options.models, options.head_model, self.turns, options.every_frame)
 
-    @cached_property
+    @property
+    def takes_hints(self) -> bool:
+        return self.choice.takes_hints and not self.input_options.detector
+
+    @property
     def size(self) -> tuple[int, int]:
-        return open_footage(self.footage, self.input_options.fps).size
+        return self._header[0]
+
+    @cached_property
+    def _header(self) -> tuple[tuple[int, int], float, int | None]:
+        source = open_footage(self.footage, self.input_options.fps)
+        return source.size, source.frame_rate, source.length
 
     @cached_property
     def entry(self) -> str:
         """Its name in the cache, from all that it depends on: pictures, models and the device's code."""
         if self.earlier:
             hints = b"".join(np.r_[time, people.ravel()].round(3).tobytes() for time, people in self.hints)
-            return f"detections/{hashlib.sha256(self.earlier.entry.encode() + hints).hexdigest()[:32]}"
-        input_options, code = (
-            self.input_options,
-            sorted(Path(steadypose_device.__file__).parent.rglob("*.py")),
+            return _entry(self.earlier.entry, hints)
+        options, code = self.input_options, sorted(Path(steadypose_device.__file__).parent.rglob("*.py"))
+        files = [*code, *self.footage.files, *(self.background.files if self.background else ())]
+        return _entry(
+            (options.fps, options.masks, options.every_frame, self.turns, PROTOCOL_VERSION),
+            [number for number, _ in self.footage.pictures],
+            [it.name for it in self.choice.files()],
+            [file_digest(it) for it in [*files, options.head_model] if it],
         )
-        numbers, networks = [it[0] for it in self.footage.pictures], [it.name for it in self.choice.files()]
-        digest = hashlib.sha256(
-            repr(
-                (
-                    input_options.fps,
-                    input_options.masks,
-                    networks,
-                    numbers,
-                    self.turns,
-                    input_options.every_frame,
-                    PROTOCOL_VERSION,
-                )
-            ).encode()
-        )
-        for path in filter(
-            None,
-            [
-                *code,
-                input_options.head_model,
-                *self.footage.files,
-                *(self.background.files if self.background else ()),
-            ],
-        ):
-            with path.open("rb") as file:
-                while block := file.read(1 << 20):
-                    digest.update(block)
-        return f"detections/{digest.hexdigest()[:32]}"
 
     def intake(self, camera: str, rig: Rig) -> tuple[Intake, int | None]:
         """And its number of frames, if it states that. Raises `InputError` if it does not fit the camera."""
-        source = open_footage(self.footage, self.input_options.fps)
+        size, rate, length = self._header
+        skeleton = OwnDetector.skeleton if self.input_options.detector else self.choice.skeleton
         try:
-            return Intake(
-                make_hello(camera, source.size, self.choice.skeleton, source.frame_rate, live=False), rig
-            ), source.length
+            return Intake(make_hello(camera, size, skeleton, rate, live=False), rig), length
         except InputError as error:
             raise InputError(f"{self.footage.path}: {error}") from None
 
     def run(self, threads: int = 1, watched: Callable[[Frames], Frames] = iter) -> Path:
-        def detect(target: Path) -> None:
-            source, choice = open_footage(self.footage, self.input_options.fps), self.choice
-            with Backends(threads=threads) as backends, target.open("wb") as file:
-                outline = None if self.earlier else self._outline(source)
-                pipeline = Pipeline("", source, choice.estimator(backends), outline, choice.heads())
-                earlier = self.earlier and _frames(self.earlier.run(threads))
-                for frame in watched(
-                    pipeline.completed(earlier, self.hints) if earlier else pipeline.frames()
-                ):
-                    serialize_length_prefixed(frame, cast(BytesIO, file))
+        """The file of its frames. Nothing tells when a user's detector has changed, so that is not cached."""
+        if self.input_options.detector:
+            self._detect(path := Path(self._scratch.name, "frames"), threads, watched)
+            return path
+        path = cached(self.entry, partial(self._detect, threads=threads, watched=watched))
+        trim(DETECTIONS)
+        return path
 
-        return cached(self.entry, detect)
+    @cached_property
+    def _scratch(self) -> TemporaryDirectory[str]:
+        return TemporaryDirectory()
+
+    def _detect(self, target: Path, threads: int, watched: Callable[[Frames], Frames]) -> None:
+        options, choice = self.input_options, self.choice
+        source = open_footage(self.footage, options.fps)
+        with Backends(threads=threads) as backends, target.open("wb") as file:
+            own = options.detector and OwnDetector(options.detector, options.skeleton)
+            estimator, outline = (
+                own or choice.estimator(backends),
+                None if self.earlier else self._outline(source),
+            )
+            pipeline = Pipeline("", source, estimator, outline, choice.heads(estimator.skeleton))
+            earlier = self.earlier and _frames(self.earlier.run(threads))
+            for frame in watched(pipeline.completed(earlier, self.hints) if earlier else pipeline.frames()):
+                serialize_length_prefixed(frame, cast(BytesIO, file))
 
     def _outline(self, source: Source) -> Outline | None:
         if not self.background:
@@ -127,11 +130,19 @@ class DetectionJob:
             raise InputError(f"{self.background.path}: {error}") from None
 
 
+def _entry(*sources: object) -> str:
+    return f"{DETECTIONS}/{hashlib.sha256(repr(sources).encode()).hexdigest()[:32]}"
+
+
 def video_streams(jobs: dict[str, DetectionJob], rig: Rig) -> dict[str, CameraStream]:
     """Check every video first, then detect people in as many at once as there are cores."""
     intakes = {camera: job.intake(camera, rig) for camera, job in jobs.items()}
-    next(iter(jobs.values())).choice.files()  # now, since a download has a progress bar of its own
-    cores, cancelled, progress = os.cpu_count() or 1, threading.Event(), progress_bars()
+    first, cancelled, progress = next(iter(jobs.values())), threading.Event(), progress_bars()
+    if first.input_options.detector:
+        cores = 1  # A user's function need not be safe for threads.
+    else:
+        cores = os.cpu_count() or 1
+        first.choice.files()  # They are fetched now, since a download has a progress bar of its own.
 
     def stream(camera: str) -> CameraStream:
         intake, length = intakes[camera]

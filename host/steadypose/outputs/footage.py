@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError
 
-from steadypose.core.rig import Rig
-from steadypose.offline.folders import Footage, find_footage
-from steadypose.runs.results import SUMMARY, read_summary
+from steadypose.offline.folders import Footage, TakeFolder
+from steadypose.runs.folder import SUMMARY
+from steadypose.runs.reading.run import StoredRun
 from steadypose_common.errors import InputError
 from steadypose_common.text import natural
 
@@ -43,28 +43,23 @@ class TimedFootage(NamedTuple):
 
 
 def films_of(
-    run: Path,
-    rig: Rig,
-    rate: float,
-    videos: Path | None,
-    fps: float | None = None,
-    pattern: str | None = None,
+    run: StoredRun, rate: float, videos: Path | None, fps: float | None = None, pattern: str | None = None
 ) -> dict[str, TimedFootage]:
-    """By camera. `videos`, `fps` and `pattern` go before the run's summary, and that before its `rate`."""
+    """Each camera's footage. `videos`, `fps` and `pattern` go before the summary, and that before `rate`."""
     try:
-        stated = _Provenance.model_validate(read_summary(run) if (run / SUMMARY).is_file() else {})
+        stated, rig = _Provenance.model_validate(run.summary), run.rig
     except ValidationError:
-        raise InputError(f"{run / SUMMARY}: it is not as steadypose writes it") from None
+        raise InputError(f"{run.path / SUMMARY}: it is not as steadypose writes it") from None
     origin = stated.input or _Origin()
     if (folder := videos or origin.path) is None:
-        raise InputError(f"{run} does not say where its videos are: give their folder with --videos")
+        raise InputError(f"{run.path} does not say where its videos are: give their folder with --videos")
     if not (videos or folder.is_dir()):
         raise InputError(
-            f"{run} was made from {folder}, which is no folder now: give its videos with --videos"
+            f"{run.path} was made from {folder}, which is no folder now: give its videos with --videos"
         )
     own_names = {theirs: ours for ours, theirs in origin.names.items() if ours in rig and theirs not in rig}
     as_filmed = rig.renamed({ours: theirs for theirs, ours in own_names.items()})
-    found = find_footage(folder, as_filmed, pattern or origin.pattern)
+    found = TakeFolder(folder).footage(as_filmed, pattern or origin.pattern)
     if any(footage.is_openpose for footage in found.values()):
         raise InputError(f"{folder} holds OpenPose folders: give a folder of only the videos with --videos")
     named = {own_names.get(name, name): footage for name, footage in found.items()}
@@ -72,7 +67,7 @@ def films_of(
         name: TimedFootage(
             named[name],
             fps or origin.fps or (rate if named[name].pictures else None),
-            stated.cameras.get(name, _CameraTiming()),
+            stated.cameras.get(name, _CameraTiming(delay_s=rig[name].delay)),
         )
         for name in sorted(named, key=natural)
     }

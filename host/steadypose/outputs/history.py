@@ -1,18 +1,23 @@
 """A run of any length as a few hundred stretches of time: its states, its people and its cameras' errors."""
 
 import itertools
-from collections import Counter, defaultdict
+import statistics
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from steadypose.outputs.playback import DisplayState
 from steadypose.outputs.quality import errors_px
+from steadypose.runs.reading.states import DisplayState
 from steadypose_common.arrays import Floats
 
 BINS, SAMPLES = 400, 2
 """A run is kept as at most twice so many stretches, each with so many measured frames."""
 CELL_M = 0.25
+GAP_S, GAP_STEPS = 0.5, 2.5
+"""Frames have a gap between them if they are farther apart than this time, and than so many usual steps."""
+USUAL_STEPS = 15
+"""The usual step is the median of the latest so many."""
 SMOOTHING_S = 0.3
 """Each way. While one person passes behind another, a network's errors are not the camera's."""
 
@@ -23,18 +28,18 @@ class Bin:
     end: float
     frame: int
     """Its first."""
+    follows_gap: bool = False
     frames: int = 0
     statuses: Counter[str] = field(default_factory=Counter)
     states: Counter[tuple[str, str]] = field(default_factory=Counter)
     people: set[int] = field(default_factory=set)
     errors: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
-    def absorb(self, later: "Bin") -> "Bin":
+    def absorb(self, later: "Bin") -> None:
         self.end, self.frames, self.people = later.end, self.frames + later.frames, self.people | later.people
         self.statuses, self.states = self.statuses + later.statuses, self.states + later.states
         for name, errors in later.errors.items():
             self.errors[name] = (self.errors[name] + errors)[::2]
-        return self
 
 
 class RunHistory:
@@ -42,14 +47,17 @@ class RunHistory:
         self.bins: list[Bin] = []
         self.floor, self.frames_by_person = Counter[tuple[int, ...]](), Counter[int]()
         self.last: DisplayState | None = None
-        self._size = 1
+        self._size, self._steps_s = 1, deque[float](maxlen=USUAL_STEPS)
 
     def add(self, display: DisplayState) -> None:
         scene, self.last = display.scene, display
-        if not self.bins or self.bins[-1].frames >= self._size:
-            if len(self.bins) == 2 * BINS:
-                self.bins, self._size = list(map(Bin.absorb, self.bins[::2], self.bins[1::2])), 2 * self._size
-            self.bins.append(Bin(scene.time, scene.time, display.frame or 0))
+        step_s = scene.time - self.bins[-1].end if self.bins else 0.0
+        self._steps_s.append(step_s)
+        is_gap = step_s > GAP_S and step_s > GAP_STEPS * statistics.median_high(self._steps_s)
+        if not self.bins or is_gap or self.bins[-1].frames >= self._size:
+            if len(self.bins) >= 2 * BINS:
+                self._halve()
+            self.bins.append(Bin(scene.time, scene.time, display.frame or 0, is_gap))
         own, ids = self.bins[-1], [person.id for person in scene.people]
         self.frames_by_person.update(ids)
         own.people.update(ids)
@@ -63,6 +71,19 @@ class RunHistory:
             if len(known := person.joints[np.isfinite(person.joints[:, 0]), :2]):
                 self.floor[tuple((known.mean(axis=0) // CELL_M).astype(int).tolist())] += 1
         own.frames, own.end = own.frames + 1, scene.time
+
+    def _halve(self) -> None:
+        """Join neighbours in pairs, unless a gap that is wide enough to see lies between them."""
+        bins, visible_s = self.bins[:1], (self.bins[-1].end - self.bins[0].start) / (BINS / 2)
+        is_paired = False
+        for own in self.bins[1:]:
+            if is_paired or (own.follows_gap and own.start - bins[-1].end > visible_s):
+                bins.append(own)
+                is_paired = False
+            else:
+                bins[-1].absorb(own)
+                is_paired = True
+        self.bins, self._size = bins, 2 * self._size
 
     def errors(self, camera: str, changes: list[float]) -> Floats:
         """(bins,) a running median in pixels, or NaN. It does not reach across the times of `changes`."""

@@ -1,18 +1,15 @@
 """A run's totals and events in words, so that the viewer and the report say what its summary says."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from steadypose.core.scene import REASONS, RigStatus
-from steadypose.live.zones import Zones
 from steadypose.outputs import colours
-from steadypose.outputs.playback import Complain, DisplayState, Happening
 from steadypose.runs.events import account
-from steadypose.runs.results import SUMMARY, read_summary
+from steadypose.runs.folder import SUMMARY
+from steadypose.runs.reading.run import StoredRun
+from steadypose.runs.reading.states import DisplayState, Happening
 from steadypose.runs.summary import RunSummary
-from steadypose_common.arrays import Floats
-from steadypose_common.errors import InputError
 
 Facts = list[tuple[str, str]]
 """Labels, and their values."""
@@ -23,18 +20,15 @@ class Overview(NamedTuple):
     reasons: Facts
     """Why frames were not sound, and how many."""
     cameras: dict[str, Facts]
-    zones: dict[str, Floats]
-    """Their corners."""
 
 
-def stated_overview(run: Path, complain: Complain) -> Overview | None:
-    """By its `summary.json`. A recording has none, and neither has a run that was killed."""
+def stated_overview(run: StoredRun) -> Overview | None:
+    """The totals of its summary. A run that was killed has none, and neither has a take from a longer run."""
     try:
-        if (run / SUMMARY).is_file():
-            summary = read_summary(run)
+        if "frames" in (summary := run.summary):
             return _overview(summary, sum(camera["repairs"] for camera in summary["cameras"].values()))
-    except (InputError, LookupError, TypeError, ValueError, AttributeError):
-        complain(f"{run / SUMMARY} is damaged")
+    except (LookupError, TypeError, ValueError, AttributeError):
+        run.remarks.note(f"{run.path / SUMMARY} is damaged")
     return None
 
 
@@ -66,7 +60,6 @@ def _overview(summary: Mapping[str, Any], repairs: int) -> Overview:
         totals,
         [(REASONS.get(reason, reason), f"{count} frame{'s' * (count != 1)}") for reason, count in reasons],
         {name: _camera_facts(camera) for name, camera in summary["cameras"].items()},
-        Zones(summary.get("zones", {})).outlines,
     )
 
 

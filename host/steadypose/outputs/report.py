@@ -6,7 +6,6 @@ Charts stretch to the page's width, and their words stand outside them, so that 
 import math
 from collections.abc import Iterable
 from html import escape
-from pathlib import Path
 
 import numpy as np
 
@@ -16,7 +15,8 @@ from steadypose.outputs.gait_plots import gait_section
 from steadypose.outputs.history import CELL_M, RunHistory
 from steadypose.outputs.markup import BLUE, FAINT, INK, tag
 from steadypose.outputs.overview import Facts, Narrator, Overview, Remark, Tally, stated_overview
-from steadypose.outputs.playback import ROUNDING_S, Damage, display_states, happenings_in, scenes_of
+from steadypose.runs.reading.run import StoredRun
+from steadypose.runs.reading.states import ROUNDING_S
 from steadypose_common.arrays import Floats
 from steadypose_common.text import natural
 
@@ -47,16 +47,16 @@ td{padding:.3em .8em .3em 0;border-top:1px solid #e3e6ec}
 margin-left:.5em}}"""
 
 
-def report_of(run: Path) -> str:
-    damage, history, tally, title = Damage(), RunHistory(), Tally(), escape(run.resolve().name)
-    for display in display_states(run, damage.note):
+def report_of(run: StoredRun) -> str:
+    history, tally, title = RunHistory(), Tally(), escape(run.path.resolve().name)
+    for display in run.frames():
         history.add(display)
         tally.add(display)
-    happenings = list(happenings_in(run, damage.note))
-    overview = stated_overview(run, damage.note) or tally.overview(happenings)
+    happenings = list(run.happenings())
+    overview = stated_overview(run) or tally.overview(happenings)
     first = history.bins[0].frame if history.bins else None
     remarks = [it for it in Narrator().remarks(happenings) if (it.kind, it.frame) != ("connected", first)]
-    parts = [f'<p class="damage">Passed over: {escape(it)}.</p>' for it in damage]
+    parts = [f'<p class="damage">{escape(it)}.</p>' for it in run.remarks]
     parts += [
         _totals(overview.totals),
         *(f"<p>{count}: {escape(why)}.</p>" for why, count in overview.reasons),
@@ -64,10 +64,7 @@ def report_of(run: Path) -> str:
     if history.last:
         charts = _Charts(history, remarks)
         parts += charts.coverage(), charts.cameras(history.last.rig, overview), _events(remarks)
-        parts += (
-            _map(history, history.last.rig),
-            f'<div class="gait">{gait_section(scenes_of(run, damage.note))}</div>',
-        )
+        parts += (_map(history, history.last.rig), f'<div class="gait">{gait_section(run.scenes())}</div>')
     else:
         parts += "<p>The run has no frames.</p>", _events(remarks)
     return f"""<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>
@@ -110,6 +107,9 @@ class _Charts:
             fills = [colours.css(colours.of_person(id)) * (id in own.people) for own in bins]
             rows.append(_row(f"person {id} <small>{count} frames</small>", _svg(self._band(fills, 14), 14)))
         rest = f"<p>These are the {MOST_PEOPLE} who stayed longest.</p>" * (len(people) > MOST_PEOPLE)
+        rest += "<p>Where the rig's row is blank, the run has no frames.</p>" * any(
+            it.follows_gap for it in bins
+        )
         return f"<h2>Coverage</h2>{_key(colours.STATUSES.items())}{''.join(rows)}{self._axis()}{rest}"
 
     def cameras(self, rig: Rig, overview: Overview) -> str:
@@ -135,8 +135,9 @@ against people built without that camera.</p>{key}{"".join(rows)}{self._axis()}"
         green = colours.css(colours.EVENTS["repaired"])
         marks += "".join(_line(f"M{self._x(time):.1f} 0V{HEIGHT}", green, 3) for time in repairs)
         heights = HEIGHT - 1 - (HEIGHT - 2) * (errors / top).clip(max=1)
+        joined = [b and errors[b - 1] >= 0 and not own.follows_gap for b, own in enumerate(self._bins)]
         steps = "".join(
-            f"{'L' if b and errors[b - 1] >= 0 else 'M'}{self._x(own.start):.1f} {heights[b]:.1f}h0"
+            f"{'L' if joined[b] else 'M'}{self._x(own.start):.1f} {heights[b]:.1f}h0"
             for b, own in enumerate(self._bins)
             if errors[b] >= 0
         )
@@ -161,14 +162,17 @@ against people built without that camera.</p>{key}{"".join(rows)}{self._axis()}"
         return WIDTH * (time - self._bins[0].start) / max(self._bins[-1].end - self._bins[0].start, 1e-9)
 
     def _band(self, fills: list[str], height: float) -> str:
-        """Neighbours of one colour become one rectangle."""
-        edges = [*(self._x(own.start) for own in self._bins), WIDTH]
-        changes = [b for b in range(len(fills)) if not b or fills[b] != fills[b - 1]]
-        return "".join(
-            tag("rect", x=edges[b], width=max(edges[end] - edges[b], 3), height=height, fill=fills[b])
-            for b, end in zip(changes, [*changes[1:], len(fills)], strict=True)
-            if fills[b]
-        )
+        """Neighbours of one colour become one rectangle. Time without frames stays blank."""
+        bins, rectangles = self._bins, []
+        starts = [b for b, own in enumerate(bins) if not b or own.follows_gap or fills[b] != fills[b - 1]]
+        for b, end in zip(starts, [*starts[1:], len(bins)], strict=True):
+            until = bins[end].start if end < len(bins) and not bins[end].follows_gap else bins[end - 1].end
+            left, right = self._x(bins[b].start), self._x(until)
+            if fills[b]:
+                rectangles.append(
+                    tag("rect", x=left, width=max(right - left, 3), height=height, fill=fills[b])
+                )
+        return "".join(rectangles)
 
     def _axis(self) -> str:
         first, last = self._bins[0], self._history.last

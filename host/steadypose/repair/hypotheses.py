@@ -14,7 +14,7 @@ import numpy as np
 from steadypose.core.rig import Rig
 from steadypose.fusion.rays import tolerances
 from steadypose.fusion.records import LIMBS_END
-from steadypose.fusion.tuning import SOUND_DELAY_S
+from steadypose.fusion.tuning import DELAY_TOLERANCE_S
 from steadypose.geometry.camera import Camera
 from steadypose.repair.bundle import FREE, Fit, adjust, block_diagonal, change_between, diagonal_priors
 from steadypose.repair.evidence import Evidence
@@ -83,7 +83,7 @@ def _sound_covariance(camera: Camera, people: Floats) -> Floats:
     away, turns, errors = camera.centre - people, tolerances(camera), np.zeros((9, PARAMETERS))
     errors[3:6, TURN], errors[3:6, SHIFT], errors[6, SHIFT] = np.eye(3), np.cross(np.eye(3), away), away
     errors *= ORBIT_FACTOR * turns[0]
-    errors[:3, TURN], errors[7, DELAY] = turns[:, None] * camera.rotation, SOUND_DELAY_S
+    errors[:3, TURN], errors[7, DELAY] = turns[:, None] * camera.rotation, DELAY_TOLERANCE_S
     errors[8, ZOOM] = SOUND_ZOOM
     return errors.T @ errors
 

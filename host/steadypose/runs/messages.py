@@ -2,9 +2,6 @@
 
 import math
 import zlib
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,15 +17,12 @@ from steadypose.core.scene import (
     ZoneEvent,
     ZoneState,
 )
-from steadypose.runs import wire
 from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import HALPE26
 from steadypose_proto.v1 import steadypose_pb2 as pb
 
 if TYPE_CHECKING:  # a subscriber does without OpenCV
     from steadypose.geometry.camera import Camera
-
-_PEOPLE = pb.Scene.PEOPLE_FIELD_NUMBER
 
 
 def calibration_message(camera: "Camera", state: str, reference: int) -> pb.Calibration:
@@ -42,31 +36,19 @@ def calibration_message(camera: "Camera", state: str, reference: int) -> pb.Cali
 
 
 def scene_message(frame: int | None, scene: Scene, unix_time_ns: int) -> pb.Scene:
-    message = pb.Scene.FromString(encoded_scenes([(frame, scene)])[0])
-    message.unix_time_ns = unix_time_ns
-    return message
-
-
-def encoded_scenes(scenes: Sequence[tuple[int | None, Scene]]) -> list[bytes]:
-    """The `Scene` messages of these scenes by frame."""
-    people, encoded = _people([person for _, scene in scenes for person in scene.people]), []
-    for frame, scene in scenes:
-        message = pb.Scene(frame=frame and max(frame, 0), time=scene.time)
-        if scene.occupancy:
-            message.occupancy.CopyFrom(_occupancy_message(scene.occupancy))
-        if scene.zones or scene.zone_events:
-            message.zones.extend(map(zone_message, scene.zones))
-            message.events.extend(pb.ZoneEvent(**event._asdict()) for event in scene.zone_events)
-        setting = _setting(scene.status, scene.cameras, scene.reason)
-        encoded.append(b"".join([message.SerializeToString(), setting, *islice(people, len(scene.people))]))
-    return encoded
-
-
-@lru_cache(64)
-def _setting(status: RigStatus, cameras: tuple[str, ...], reason: str) -> bytes:
     return pb.Scene(
-        status=f"RIG_STATUS_{status.name}", cameras=sorted(cameras), joint_names=HALPE26.joints, reason=reason
-    ).SerializeToString()
+        frame=frame and max(frame, 0),
+        time=scene.time,
+        unix_time_ns=unix_time_ns,
+        status=f"RIG_STATUS_{scene.status.name}",
+        cameras=sorted(scene.cameras),
+        joint_names=HALPE26.joints,
+        people=map(_person_message, scene.people),
+        occupancy=_occupancy_message(scene.occupancy) if scene.occupancy else None,
+        reason=scene.reason,
+        zones=map(zone_message, scene.zones),
+        events=[pb.ZoneEvent(**event._asdict()) for event in scene.zone_events],
+    )
 
 
 def scene_of(message: pb.Scene) -> Scene:
@@ -103,42 +85,21 @@ def zone_message(zone: ZoneState, corners: Floats | None = None) -> pb.Zone:
     return pb.Zone(name=zone.name, state=zone.state, people=zone.people, corners=outline)
 
 
-def _people(people: list[Person]) -> Iterator[bytes]:
-    """Each as a field of a `Scene`."""
-    if not people:
-        return
-    joints, raw, colours = map(
-        np.array, zip(*((it.joints, it.raw_joints, it.colours) for it in people), strict=True)
+def _person_message(person: Person) -> pb.Person:
+    message = pb.Person(
+        id=person.id,
+        joints=person.joints.ravel().tolist(),
+        raw_joints=person.raw_joints.ravel().tolist(),
+        predicted=person.predicted.nonzero()[0].tolist(),
+        colours=person.colours.ravel().tolist(),
+        head=None if person.head is None else person.head.ravel().tolist(),
+        capsules=None if person.capsules is None else person.capsules.ravel().tolist(),
     )
-    bodies = wire.messages(
-        wire.packed_floats(pb.Person.JOINTS_FIELD_NUMBER, joints),
-        wire.packed_floats(pb.Person.RAW_JOINTS_FIELD_NUMBER, raw),
-        wire.packed_floats(pb.Person.COLOURS_FIELD_NUMBER, colours),
-    )
-    predicted = wire.messages((np.isfinite(joints[..., 0]) & np.isnan(raw[..., 0])).view(np.uint8))
-    rows = np.array([person.kinematics for person in people if person.kinematics is not None])
-    moves = iter(_kinematics(rows) if len(rows) else ())
-    for person, body, flags in zip(people, bodies, predicted, strict=True):
-        content = _identity(person.id, flags) + body + (b"" if person.kinematics is None else next(moves))
-        if person.head is not None:
-            content += pb.Person(head=person.head.ravel().tolist()).SerializeToString()
-        if person.capsules is not None:
-            content += pb.Person(capsules=person.capsules.ravel().tolist()).SerializeToString()
-        yield wire.enclosed(_PEOPLE, content)
-
-
-def _kinematics(rows: Floats) -> list[bytes]:
-    return wire.messages(
-        wire.packed_floats(pb.Person.POSITION_FIELD_NUMBER, rows[:, :VELOCITY]),
-        wire.packed_floats(pb.Person.VELOCITY_FIELD_NUMBER, rows[:, VELOCITY:HEADING]),
-        wire.single_float(pb.Person.HEADING_FIELD_NUMBER, rows[:, HEADING]),
-        wire.packed_floats(pb.Person.UNCERTAINTY_FIELD_NUMBER, rows[:, UNCERTAINTY:]),
-    )
-
-
-@lru_cache(1024)
-def _identity(id: int, predicted: bytes) -> bytes:
-    return pb.Person(id=id, predicted=[j for j, flag in enumerate(predicted) if flag]).SerializeToString()
+    if person.kinematics is not None:
+        values = person.kinematics.tolist()
+        message.position[:], message.velocity[:] = values[:VELOCITY], values[VELOCITY:HEADING]
+        message.heading, message.uncertainty[:] = values[HEADING], values[UNCERTAINTY:]
+    return message
 
 
 def _occupancy_message(occupancy: Occupancy) -> pb.Occupancy:

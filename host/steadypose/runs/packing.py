@@ -1,4 +1,4 @@
-"""Packs a continuous recording without loss: keypoints as moves since the last frame, and like with like."""
+"""Packs a continuous recording: keypoints and people as moves since the last frame, and like with like."""
 
 import io
 from collections.abc import Iterator, Mapping
@@ -8,6 +8,7 @@ import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
+from steadypose.runs.packed_people import PeopleMoves
 from steadypose_proto.codec import JOINT, MAX_PEOPLE_IN_VIEW
 from steadypose_proto.skeletons import skeleton_named
 from steadypose_proto.v1 import recording_pb2 as rec
@@ -17,7 +18,7 @@ LARGEST_COLUMN = 256 << 20
 _COLUMNS = "likes", "low", "high", "scores"
 
 
-class _Moves:
+class _KeypointMoves:
     """Between one stream's keypoints and their columns. Each frame depends on the one before."""
 
     def __init__(self, hello: pb.Hello) -> None:
@@ -63,7 +64,8 @@ class Packer:
     """One serves to write, or to read, the batches from one checkpoint to the next."""
 
     def __init__(self) -> None:
-        self._streams: dict[int, _Moves] = {}
+        self._streams: dict[int, _KeypointMoves] = {}
+        self._people = PeopleMoves()
         self._compress = zstandard.ZstdCompressor().compress
         self._begin_batch()
 
@@ -76,6 +78,8 @@ class Packer:
             self._columns.append(columns := self._stream(channel, hello).split(message.keypoints))
             people, message = len(columns[0]), pb.Frame.FromString(message.SerializeToString())
             message.ClearField("keypoints")
+        elif isinstance(message, pb.Scene):
+            message = self._people.stripped(message)
         self._index.channels.append(channel)
         self._index.times_ns.append(time_ns - self._time_ns)
         self._index.people.append(people)
@@ -87,6 +91,7 @@ class Packer:
         if not self._index.channels:
             return None
         contents = {name: b"".join(it[c] for it in self._columns) for c, name in enumerate(_COLUMNS)}
+        contents |= self._people.columns()
         contents["index"], time_ns = self._index.SerializeToString(), self._time_ns
         self._begin_batch()
         return rec.Batch(**{name: self._compress(it) for name, it in contents.items()}), time_ns
@@ -97,6 +102,8 @@ class Packer:
         """Each message with its time and hello. Raises `ValueError` or `LookupError` if it is damaged."""
         index, time_ns = rec.BatchIndex.FromString(_expanded(batch.index)), 0
         columns = [io.BytesIO(_expanded(getattr(batch, name))) for name in _COLUMNS]
+        if has_people := bool(batch.known):
+            self._people.load(*map(_expanded, (batch.known, batch.joint_moves, batch.other_moves)))
         for channel, later_ns, people, content in zip(
             index.channels, index.times_ns, index.people, index.messages, strict=True
         ):
@@ -104,11 +111,13 @@ class Packer:
             message = kind.FromString(content)
             if hello:
                 message.keypoints = self._stream(channel, hello).joined(people, columns)
+            elif kind is pb.Scene and has_people:
+                self._people.restore(message)
             yield message, time_ns, hello
 
-    def _stream(self, channel: int, hello: pb.Hello) -> _Moves:
+    def _stream(self, channel: int, hello: pb.Hello) -> _KeypointMoves:
         if channel not in self._streams:
-            self._streams[channel] = _Moves(hello)
+            self._streams[channel] = _KeypointMoves(hello)
         return self._streams[channel]
 
 

@@ -1,25 +1,24 @@
-"""Decides what goes into a recording and when: frames, scenes, and all that a replay needs."""
+"""Decides what goes into a recording and when: frames, scenes, and the state of the rig."""
 
-import io
 import json
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from steadypose.core.rig import Rig
-from steadypose.core.scene import Event, Instant, Scene
-from steadypose.fusion.tracker import RigState, TrackerState
+from steadypose.core.scene import Event
+from steadypose.fusion.tracker import RigState
 from steadypose.runs import foxglove
 from steadypose.runs.cameras import camera_message
 from steadypose.runs.disk import RETRY_S, Disk
+from steadypose.runs.lines import DECIMALS
 from steadypose.runs.messages import scene_message
+from steadypose.runs.moment import Moment, is_same_state
 from steadypose.runs.recording import SUFFIX, RecordingWriter, part_path
 from steadypose.runs.retention import FILES_KEPT, Retention
-from steadypose.timing.alignment import Pick
 from steadypose_common.text import file_name
 from steadypose_proto.v1 import recording_pb2 as rec
 from steadypose_proto.v1 import steadypose_pb2 as pb
@@ -27,14 +26,11 @@ from steadypose_proto.v1 import steadypose_pb2 as pb
 FLUSH_S = 0.25
 PART_BYTES, PART_S = 256 << 20, 3600.0
 """A take goes on in another file after either."""
-CHECKPOINT_S, REMEMBERED_BYTES_A_S = 5.0, 2000
-"""Stream time between checkpoints. It is longer where those who have left would take more room than this."""
+CHECKPOINT_S = 5.0
+"""This is the stream time between the places at which a reader can begin."""
 SHOWN_S, SHOWN_CONTINUOUSLY_S = 0.09, 0.24
 """Between the figures that are drawn for Foxglove, in a take and in the continuous recording."""
 CONTINUOUS = "recording"
-
-_RECOMPUTED = "raw", "information", "gradient", "fitted", "covariance"
-"""The fields of a track that no step takes from the one before."""
 
 
 @dataclass
@@ -57,17 +53,18 @@ class Recorder:
         folder: Path,
         disk: Disk,
         calibration: Rig | None = None,
-        memory: Callable[[], TrackerState] | None = None,
         *,
+        about: Mapping[str, Any] | None = None,
+        by_host: bool = True,
         retention: Retention | None = None,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.take: Path | None = None
         """The first file of the take that is being recorded."""
         self.is_continuous = self._resumes = False
-        self.keeps_people = False
-        """Set this if the scenes hold more than a replay of the tracker gives."""
-        self._folder, self.disk, self._calibration, self._memory = folder, disk, calibration, memory
+        self.about = dict(about or {})
+        """These keys of the run's summary are known beforehand, so each file begins with them."""
+        self._folder, self.disk, self._calibration, self._by_host = folder, disk, calibration, by_host
         self._part_bytes = min(PART_BYTES, retention.size / FILES_KEPT) if retention else PART_BYTES
         self._part_s = min(PART_S, retention.seconds / FILES_KEPT) if retention else PART_S
         self._clock, self._checkpoint, self._takes = clock, object(), set[Path]()
@@ -75,6 +72,7 @@ class Recorder:
         self._rig_state: RigState | None = None
         self._flush_at = self._rotate_at = self._open_at = self._time = 0.0
         self._checkpoint_at, self._show_at, self._frame = math.inf, -math.inf, -1
+        self._steps_in_take = 0
 
     @property
     def writing(self) -> Path | None:
@@ -103,13 +101,16 @@ class Recorder:
         if earlier.take:
             self._start(CONTINUOUS if earlier.is_continuous else earlier.take.stem, earlier.is_continuous)
 
-    def calibrate(self, calibration: Rig, memory: Callable[[], TrackerState]) -> None:
-        """The take goes on in another file, which begins with these."""
-        self._calibration, self._memory = calibration, memory
+    def calibrate(self, calibration: Rig) -> None:
+        """The take goes on in another file, which begins with this calibration."""
+        self._calibration = calibration
         self._end_part()
         self.tend()
 
-    def stop(self) -> None:
+    def stop(self, summary: dict[str, Any] | None = None) -> None:
+        """A take that holds all frames of its run ends with the run's `summary`."""
+        if self._part and summary and summary["frames"] == self._steps_in_take:
+            self._part.summarise(summary)
         self._end_part()
         self.take, self.is_continuous = None, False
 
@@ -129,6 +130,8 @@ class Recorder:
             while (path := part_path(self.take, self._number)).exists():
                 self._number += 1
             self._part = RecordingWriter(path, self.disk, continuous=self.is_continuous)
+            if self.about:
+                self._part.summarise(self.about)
             self._rotate_at, self._checkpoint_at, self._rig_state = now + self._part_s, -math.inf, None
         if self._part and self._time >= self._checkpoint_at:
             self._add_checkpoint(self._part)
@@ -140,12 +143,14 @@ class Recorder:
                 self._part.add(sent.frame, sent.time, sent.hello),
             )
 
-    def step(self, frame: int, instant: Instant, picks: Mapping[str, Pick], rig_state: RigState) -> None:
-        self._time, self._frame = instant.time, frame
+    def step(self, moment: Moment) -> None:
+        instant, picks = moment.instant, moment.picks
+        self._time, self._frame = instant.time, moment.frame
         if not self._part:
             return
-        step = rec.Step(frame=frame, time=instant.time)
-        self._note(rig_state)
+        step = rec.Step(frame=moment.frame, time=instant.time)
+        self._steps_in_take += 1
+        self._note(moment.before)
         for camera, pick in picks.items():
             for sent in pick.origins:
                 self.frame(sent)  # if it came before the checkpoint
@@ -159,25 +164,25 @@ class Recorder:
             assert self._part
             self._part.add(rec.Event(time=at, camera=camera, kind=kind, details=json.dumps(details)), at)
 
-    def scene(self, frame: int, scene: Scene, rig_state: RigState, unix_time_ns: int = 0) -> None:
+    def scene(self, moment: Moment) -> None:
         if not self._part:
             return
-        self._note(rig_state)
-        if self.is_continuous and not self.keeps_people:
-            message = pb.Scene(status=f"RIG_STATUS_{scene.status.name}", reason=scene.reason)
-            if scene.time >= self._show_at:
-                message.unix_time_ns = unix_time_ns
-        else:
-            message = scene_message(frame, scene, unix_time_ns)
-        self._part.add(message, scene.time)
-        if self._is_shown(scene.time):
-            self._part.show(foxglove.PEOPLE, foxglove.people_updates([scene])[0], scene.time)
-
-    def _is_shown(self, time: float) -> bool:
-        """Ask once for each scene, in order."""
-        if shown := time >= self._show_at:
-            self._show_at = time + (SHOWN_CONTINUOUSLY_S if self.is_continuous else SHOWN_S)
-        return shown
+        scene, is_shown = moment.scene, moment.scene.time >= self._show_at
+        self._note(moment.after)
+        # A recording and poses.jsonl hold the same numbers, which single precision alone would not ensure.
+        people = [
+            it._replace(
+                joints=it.joints.round(DECIMALS),
+                raw_joints=it.raw_joints.round(DECIMALS),
+                colours=it.colours.round(),
+            )
+            for it in scene.people
+        ]
+        unix_time_ns = moment.unix_time_ns if is_shown or not self.is_continuous else 0
+        self._part.add(scene_message(moment.frame, scene._replace(people=people), unix_time_ns), scene.time)
+        if is_shown:
+            self._show_at = scene.time + (SHOWN_CONTINUOUSLY_S if self.is_continuous else SHOWN_S)
+            self._part.show(foxglove.PEOPLE, foxglove.people_update(scene), scene.time)
 
     def _start(self, stem: str, continuous: bool) -> None:
         self.stop()
@@ -185,7 +190,7 @@ class Recorder:
         while take.exists() or take in self._takes:  # a retention may have deleted its first file
             take = self._folder / f"{stem}-{(number := number + 1)}{SUFFIX}"
         self._takes.add(take)
-        self.take, self.is_continuous, self._number = take, continuous, 1
+        self.take, self.is_continuous, self._number, self._steps_in_take = take, continuous, 1, 0
         self.tend()
 
     def _end_part(self) -> None:
@@ -195,41 +200,21 @@ class Recorder:
 
     def _note(self, rig_state: RigState) -> None:
         assert self._part
-        if not rig_state_is(rig_state, self._rig_state):
+        if not is_same_state(rig_state, self._rig_state):
             self._rig_state = rig_state
             self._part.add(_stance(rig_state), self._time)
             self._part.show(foxglove.CAMERAS, foxglove.cameras_update(*rig_state[:2], self._time), self._time)
 
     def _add_checkpoint(self, part: RecordingWriter) -> None:
         part.checkpoint(self._time, self._frame)
-        start, self._checkpoint = rec.Start(), object()
+        self._checkpoint, self._checkpoint_at = object(), self._time + CHECKPOINT_S
         if self._calibration:
-            start.calibration.extend(map(camera_message, self._calibration.values()))
-            if self._memory:
-                start.MergeFrom(_tracker_message(self._memory()))
-            part.add(start, self._time)
+            cameras = map(camera_message, self._calibration.values())
+            part.add(rec.Start(calibration=cameras, by_host=self._by_host), self._time)
         if self._rig_state:
             part.add(_stance(self._rig_state), self._time)
-        self._checkpoint_at = self._time + max(CHECKPOINT_S, len(start.identities) / REMEMBERED_BYTES_A_S)
-
-
-def rig_state_is(state: RigState, other: RigState | None) -> bool:
-    return other is not None and state.rig is other.rig and state[1:] == other[1:]
 
 
 def _stance(rig_state: RigState) -> rec.Stance:
     cameras = map(camera_message, rig_state.rig.values())
     return rec.Stance(cameras=cameras, doubted=sorted(rig_state.excluded), in_doubt=rig_state.in_doubt)
-
-
-def _tracker_message(memory: TrackerState) -> rec.Start:
-    order, at, tracks, identities = memory
-    for field in _RECOMPUTED:
-        tracks[field] = 0
-    np.save(saved := io.BytesIO(), tracks, allow_pickle=False)
-    return rec.Start(
-        camera_order=order,
-        time=at if at > -math.inf else None,
-        tracks=saved.getvalue(),
-        identities=json.dumps(identities),
-    )

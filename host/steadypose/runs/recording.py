@@ -1,8 +1,11 @@
 """The recording format: MCAP files of protobuf messages, which `recording.proto` explains."""
 
+import io
 import itertools
 import json
+import re
 import struct
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -17,21 +20,23 @@ from mcap import records
 from mcap.exceptions import McapError
 from mcap.opcode import Opcode
 from mcap.stream_reader import MAGIC_SIZE, StreamReader, breakup_chunk
+from mcap.writer import MCAP0_MAGIC, Writer
 
-from steadypose.runs.container import Container, Encoded
 from steadypose.runs.disk import Disk, WholeWrites
 from steadypose.runs.packing import Packer
 from steadypose_common.errors import InputError
 from steadypose_proto.v1 import recording_pb2 as rec
 from steadypose_proto.v1 import steadypose_pb2 as pb
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SUFFIX = ".mcap"
 LARGEST_CHUNK = 256 << 20
 
 _LIBRARY = "steadypose recording "
-_CONTINUOUS, _CHECKPOINT = "continuous", "checkpoint"
-"""Names of metadata records."""
+_CONTINUOUS, _CHECKPOINT, _SUMMARY = "continuous", "checkpoint", "summary"
+"""These are the names of metadata records."""
+_HOSTS_OWN_NAME = re.compile(r"run-\d{8}-\d{6}(-\d\d?)?/recording(-\d{1,3})?(\.\d+)?\.mcap")
+"""A continuous file of format 2 does not state the name that it was given, which was of this form."""
 _TOPICS: dict[str, Any] = {
     "/start": rec.Start,
     "/stance": rec.Stance,
@@ -71,15 +76,32 @@ class Checkpoint(NamedTuple):
     offset: int
 
 
+class _Pending(io.BytesIO):
+    """A stream that keeps what is written until it is taken, and still counts from the file's start."""
+
+    taken = 0
+
+    def tell(self) -> int:
+        return self.taken + super().tell()
+
+    def take(self) -> bytes:
+        content = self.getvalue()
+        self.truncate(self.seek(0))
+        self.taken += len(content)
+        return content
+
+
 class RecordingWriter:
     """Nothing reaches the file before `flush`, and then all of it does or none."""
 
     def __init__(self, path: Path, disk: Disk, *, continuous: bool = False) -> None:
         self.path, self._disk = path, disk
         self._file: WholeWrites | None = None
-        self._writer = Container(f"{_LIBRARY}{FORMAT_VERSION}")
+        self._pending, self._sequences = _Pending(), Counter[int]()
+        self._writer = Writer(self._pending)
+        self._writer.start(library=f"{_LIBRARY}{FORMAT_VERSION}")
         if continuous:
-            self._writer.add_metadata(_CONTINUOUS, {})
+            self._writer.add_metadata(_CONTINUOUS, {"name": _name_in_out(path)})
         self._packer = Packer() if continuous else None
         self._schemas: dict[str, int] = {}
         self._channels: dict[object, int] = {}
@@ -90,11 +112,12 @@ class RecordingWriter:
 
     @property
     def size(self) -> int:
-        return self._writer.size
+        return self._pending.tell()
 
     def add(self, message: Message, time: float, hello: pb.Hello | None = None) -> int:
         """Returns the number of frames since the checkpoint. `time` is on the run's timeline."""
-        channel = self.channel(type(message), hello)
+        topic = f"/frames/{hello.camera}" if hello else _TOPIC_OF[type(message)]
+        self._streaming.add(channel := self._channel(topic, message, hello))
         if self._packer:
             self._packer.add(channel, nanoseconds(time), message, hello)
         else:
@@ -102,16 +125,10 @@ class RecordingWriter:
         self.frames += hello is not None
         return self.frames
 
-    def channel(self, kind: type[Message], hello: pb.Hello | None = None) -> int:
-        """For messages of this kind, until the next checkpoint."""
-        channel = self._channel(f"/frames/{hello.camera}" if hello else _TOPIC_OF[kind], kind, hello)
-        self._streaming.add(channel)
-        return channel
-
-    def add_encoded(self, messages: list[Encoded], frames: int = 0) -> None:
-        """Not for a continuous recording. So many of them are `frames`."""
-        self._writer.add_messages(messages)
-        self.frames += frames
+    def summarise(self, keys: dict[str, Any]) -> None:
+        """Add keys of the run's summary, so that the file can stand in for its folder."""
+        self._end_chunk()
+        self._writer.add_metadata(_SUMMARY, {"json": json.dumps(keys)})
 
     def show(self, topic: str, message: Message, time: float) -> None:
         """Add a message that is only for other programs."""
@@ -130,7 +147,7 @@ class RecordingWriter:
     def flush(self) -> bool:
         """Returns whether it was written. If not, the file ends there, and is readable."""
         self._end_chunk()
-        content = self._writer.take()
+        content = self._pending.take()
 
         def write() -> None:
             self._file = self._file or WholeWrites(self.path)
@@ -150,10 +167,12 @@ class RecordingWriter:
     def _end_chunk(self) -> None:
         if self._packer and (packed := self._packer.batch()):
             self._write(self._channel(_TOPIC_OF[rec.Batch], packed[0]), packed[1], packed[0])
-        self._writer.end_chunk()
+        self._writer.flush()
 
     def _write(self, channel: int, time_ns: int, message: Message) -> None:
-        self._writer.add_messages([(channel, time_ns, message.SerializeToString())])
+        self._sequences[channel] += 1
+        content = message.SerializeToString()
+        self._writer.add_message(channel, time_ns, content, time_ns, self._sequences[channel])
 
     def _channel(self, topic: str, message: Any, hello: pb.Hello | None = None) -> int:
         if (key := (topic, hello and hello.boot_id)) not in self._channels:
@@ -161,10 +180,12 @@ class RecordingWriter:
                 schema = descriptor_pb2.FileDescriptorSet(
                     file=_with_imports(message.DESCRIPTOR.file).values()
                 )
-                self._schemas[name] = self._writer.add_schema(name, schema.SerializeToString())
+                self._schemas[name] = self._writer.register_schema(
+                    name, "protobuf", schema.SerializeToString()
+                )
             greeting = json_format.MessageToJson(hello, indent=None) if hello else ""
-            self._channels[key] = channel = self._writer.add_channel(
-                topic, self._schemas[name], {"hello": greeting} if hello else {}
+            self._channels[key] = channel = self._writer.register_channel(
+                topic, "protobuf", self._schemas[name], {"hello": greeting} if hello else {}
             )
             self._described[channel] = topic, greeting
         return self._channels[key]
@@ -188,19 +209,26 @@ def part_path(first: Path, number: int) -> Path:
 
 def parts_from(path: Path) -> list[Path]:
     """This file, and those in which its take goes on."""
-    name, _, number = path.stem.rpartition(".")
-    first, start = (path.with_stem(name), int(number)) if name and number.isdecimal() else (path, 1)
-    parts = [path]
+    (first, start), parts = _place_in_take(path), [path]
     while (later := part_path(first, start + len(parts))).is_file():
         parts.append(later)
     return parts
+
+
+def is_first_part(path: Path) -> bool:
+    return _place_in_take(path)[1] == 1
+
+
+def _place_in_take(path: Path) -> tuple[Path, int]:
+    name, _, number = path.stem.rpartition(".")
+    return (path.with_stem(name), int(number)) if name and number.isdecimal() else (path, 1)
 
 
 def read(path: Path, checkpoint: Checkpoint | None = None) -> Iterator[Entry]:
     """One file's messages, in the order of writing. One that was cut short gives what it has."""
     if not path.is_file():
         raise InputError(f"{path}: no such recording")
-    size, decoder = path.stat().st_size, _Decoder(_version(path))
+    size, decoder = path.stat().st_size, _Decoder(_format_of(path))
     with path.open("rb") as file:
         try:
             for outer in _records(file, checkpoint.offset if checkpoint else MAGIC_SIZE):
@@ -209,7 +237,7 @@ def read(path: Path, checkpoint: Checkpoint | None = None) -> Iterator[Entry]:
                 for record in breakup_chunk(outer, True) if isinstance(outer, records.Chunk) else [outer]:
                     yield from decoder.entries(record)
         except _DAMAGE:
-            if file.tell() < size:
+            if file.tell() < size or is_finished(path):
                 raise InputError(f"{path} is damaged, {file.tell() / size:.0%} of the way through") from None
 
 
@@ -247,30 +275,57 @@ class _Decoder:
             self._channels[id] = _TOPICS[topic], None
 
 
+def is_finished(path: Path) -> bool:
+    """Whether the file has its end. If not, it was cut off, or is still being written."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - MAGIC_SIZE, 1))
+        return file.read() == MCAP0_MAGIC
+
+
 def checkpoints(path: Path) -> list[Checkpoint]:
-    """Of one file. It reads only the records' heads."""
-    return _checkpoints(path, (stat := path.stat()).st_size, stat.st_mtime_ns)
+    return _outline(path, version_of(path))[0]
+
+
+def summary_in(path: Path) -> dict[str, Any]:
+    """The keys of its run's summary that this file holds."""
+    return _outline(path, version_of(path))[1]
+
+
+def version_of(path: Path) -> tuple[int, ...]:
+    """This value changes whenever the file does."""
+    return (stat := path.stat()).st_size, stat.st_mtime_ns, stat.st_ino
 
 
 @lru_cache(256)
-def _checkpoints(path: Path, size: int, _: int) -> list[Checkpoint]:
-    found, offset = [], MAGIC_SIZE
-    with path.open("rb") as file, suppress(*_DAMAGE):  # `read` tells of damage, if it gets there
+def _outline(path: Path, version: tuple[int, ...]) -> tuple[list[Checkpoint], dict[str, Any]]:
+    """One file's checkpoints and summary, from the records' heads alone."""
+    found, summary, offset, size = list[Checkpoint](), dict[str, Any](), MAGIC_SIZE, version[0]
+    with path.open("rb") as file, suppress(*_DAMAGE, TypeError):  # `read` tells of damage.
         while file.seek(offset) < size:
             opcode, length = _RECORD_HEAD.unpack(file.read(_RECORD_HEAD.size))
-            if opcode == Opcode.METADATA and (it := next(_records(file, offset))).name == _CHECKPOINT:
-                found.append(Checkpoint(float(it.metadata["time"]), int(it.metadata["frame"]), offset))
+            if opcode == Opcode.METADATA:
+                if (it := next(_records(file, offset))).name == _CHECKPOINT:
+                    found.append(Checkpoint(float(it.metadata["time"]), int(it.metadata["frame"]), offset))
+                elif it.name == _SUMMARY:
+                    summary |= json.loads(it.metadata["json"])
             offset = size if opcode == Opcode.DATA_END else min(offset + _RECORD_HEAD.size + length, size)
-    return found
+    return found, summary
 
 
-def is_continuous(path: Path) -> bool:
-    """Whether a host wrote it unasked, and a retention may delete it. No file of format 1 says so."""
-    opening = _opening(path)
-    return len(opening) > 1 and isinstance(opening[1], records.Metadata) and opening[1].name == _CONTINUOUS
+def is_expendable(path: Path) -> bool:
+    """Whether a host wrote this file unasked, and nobody has renamed or moved it or its folder since."""
+    match _opening(path):
+        case [_, records.Metadata(name=name, metadata=stated)] if name == _CONTINUOUS:
+            own = _name_in_out(path)
+            return own == stated["name"] if "name" in stated else bool(_HOSTS_OWN_NAME.fullmatch(own))
+    return False
 
 
-def _version(path: Path) -> int:
+def _name_in_out(path: Path) -> str:
+    return f"{path.parent.name}/{path.name}"
+
+
+def _format_of(path: Path) -> int:
     version = next((it.library.removeprefix(_LIBRARY) for it in _opening(path)[:1]), "")
     if not version.isdecimal():
         raise InputError(f"{path} is not a steadypose recording")

@@ -5,7 +5,7 @@ import math
 from contextlib import suppress
 from pathlib import Path
 
-from steadypose.runs.recording import SUFFIX, is_continuous
+from steadypose.runs.recording import SUFFIX, is_expendable
 
 DAY_S = 86400.0
 FILES_KEPT = 16
@@ -43,7 +43,7 @@ class Retention:
         for path in self._out.glob(f"run-*/recording*{SUFFIX}"):
             with suppress(OSError):  # it may have just been moved away
                 key = path, (stat := path.lstat()).st_size, stat.st_mtime_ns
-                self._continuous[key] = known[key] if key in known else is_continuous(path)
+                self._continuous[key] = known[key] if key in known else is_expendable(path)
                 if self._continuous[key] and not (path.is_symlink() or path.parent.is_symlink()):
                     files.append((stat.st_mtime, len(path.name), path, stat.st_size))
         held = sum(size for *_, size in files)

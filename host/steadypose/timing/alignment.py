@@ -6,7 +6,7 @@ aligner reads no clock: callers say what time it is, so live, offline and replay
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -84,7 +84,6 @@ class Aligner:
         """Of the last instant, and up to which frames belong to it."""
         self._pacer: _Frame | None = None
         self._slowest: _Feed | None = None
-        self._delayed = False
         nobody = np.empty((0, len(skeleton), 3))
         interpolate(nobody, nobody, 0.0, self._twins)  # compile now, not on the first real frame
 
@@ -99,7 +98,6 @@ class Aligner:
             delay = min(rig[name].delay, LIVE_DELAY_S) if self.live else rig[name].delay
             feed.frames = deque(frame._replace(time=frame.time + feed.delay - delay) for frame in feed.frames)
             feed.delay = delay
-        self._delayed = any(feed.delay for feed in self._feeds.values())
         self._choose_pacer()
 
     def close(self, camera: str) -> None:
@@ -136,23 +134,6 @@ class Aligner:
                 return
             yield self._take(self._pacer.time)
         self.deadline = math.inf
-
-    def in_step(self, time: float, views: Iterable[View]) -> Instant | None:
-        """As to `push` a frame of each camera and `pop`, but quicker. None if that needs aligning."""
-        if self._pacer or self._delayed or time <= self._threshold:
-            return None
-        instant, period, self.picks = Instant(time, {}, {}, {}), math.inf, {}
-        for (camera, feed), view in zip(self._feeds.items(), views, strict=True):
-            if view.background is not feed.background:
-                view = feed.with_background(view)
-            feed.frames.clear()
-            feed.frames.append(_Frame(0, time, view, 0.0, None))
-            self.picks[camera] = Pick(view, (None,), feed.period)
-            instant.add(camera, view.keypoints, view.colours, time)
-            if feed.period < period:
-                period = feed.period
-        self._time, self._threshold = time, time + period / 2
-        return instant
 
     def backlog(self, camera: str) -> list[int]:
         """The numbers of the camera's frames that are still ahead of the last instant."""

@@ -4,7 +4,7 @@ import heapq
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain, zip_longest
+from itertools import islice
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -13,6 +13,9 @@ from steadypose.core.scene import Instant
 from steadypose.timing.alignment import Aligner
 from steadypose.timing.intake import SKELETON
 from steadypose_proto.codec import View
+
+KEPT_VIEWS = 1500
+"""A take's start is its sample for clocks, calibration and repairs, so this much of it stays in memory."""
 
 
 class Arrival(NamedTuple):
@@ -32,6 +35,21 @@ class CameraStream:
     length: int
     views: Callable[[], Iterator[tuple[float, View]]]
     """Reads them from the start, each with its time."""
+
+    def keeping_start(self) -> "CameraStream":
+        """The same stream, whose first views are read from their files only once."""
+        kept, unread = list[tuple[float, View]](), [self.views()]
+
+        def views() -> Iterator[tuple[float, View]]:
+            for index in range(KEPT_VIEWS):
+                if index == len(kept):
+                    kept.extend(islice(unread[0], 1))
+                if index == len(kept):
+                    return
+                yield kept[index]
+            yield from unread.pop() if unread else islice(self.views(), KEPT_VIEWS, None)
+
+        return replace(self, views=views)
 
 
 @dataclass(frozen=True)
@@ -66,7 +84,10 @@ class Take:
 
     def with_streams(self, streams: dict[str, CameraStream]) -> "Take":
         """With new detections of the same recordings, at their stated times."""
-        take = replace(self.of(self.rig, self.streams | streams), stature=self.stature)
+        take = replace(
+            self.of(self.rig, self.streams | {name: it.keeping_start() for name, it in streams.items()}),
+            stature=self.stature,
+        )
         for name in streams.keys() & self.time_scales.keys():
             take = take.retimed(name, self.time_scales[name])
         return replace(take, time_scales=self.time_scales)
@@ -77,7 +98,7 @@ class Take:
             rig.only(name for name in rig if name in streams),
             {camera: stream.period for camera, stream in streams.items()},
             max(stream.length for stream in streams.values()),
-            lambda: _merged({camera: stream.views() for camera, stream in streams.items()}, -math.inf),
+            lambda: _merged({camera: stream.views() for camera, stream in streams.items()}),
             streams,
         )
 
@@ -87,19 +108,17 @@ class Take:
         for camera, own in self.periods.items():
             aligner.open(camera, own)
         aligner.retime(self.rig)
-        for instant in (
-            _aligned_streams(aligner, self.streams) if self.streams else _aligned(aligner, self.arrivals())
-        ):
+        for instant in _aligned(aligner, self.arrivals()):
             if instant.time > -period / 2 or len(instant.views) > 1:  # not one camera's head start
                 number = round(instant.time / period)
                 frame = number if frame is None else max(frame + 1, number)
                 yield frame, instant
 
 
-def _merged(views: dict[str, Iterator[tuple[float, View]]], start: float) -> Iterator[Arrival]:
+def _merged(views: dict[str, Iterator[tuple[float, View]]]) -> Iterator[Arrival]:
     def arrivals(camera: str) -> Iterator[Arrival]:
         """Each frame is due when the one before it is, so that the aligner can always look ahead."""
-        due = start
+        due = -math.inf
         for time, view in views[camera]:
             yield Arrival(due, camera, time, view)
             due = time
@@ -109,27 +128,12 @@ def _merged(views: dict[str, Iterator[tuple[float, View]]], start: float) -> Ite
 
 
 def _aligned(aligner: Aligner, arrivals: Iterator[Arrival]) -> Iterator[Instant]:
-    for due, camera, time, view in arrivals:
+    """The origins of the aligner's picks are the arrivals."""
+    for arrival in arrivals:
+        due, camera, time, view = arrival
         if view is None:
             aligner.close(camera)
         else:
-            aligner.push(camera, 0, time, view)
+            aligner.push(camera, 0, time, view, origin=arrival)
         if due > -math.inf:
             yield from aligner.pop(due)
-
-
-def _aligned_streams(aligner: Aligner, streams: dict[str, CameraStream]) -> Iterator[Instant]:
-    """Cameras that share a shutter need no merging, for as long as each has every frame."""
-    views, due = {camera: stream.views() for camera, stream in streams.items()}, -math.inf
-    for frames in zip_longest(*views.values()):
-        if None not in frames:
-            times, own = zip(*frames, strict=True)
-            if len(set(times)) == 1 and (instant := aligner.in_step(times[0], own)):
-                due = instant.time
-                yield instant
-                continue
-        views = {
-            it: chain([frame] if frame else [], views[it]) for it, frame in zip(views, frames, strict=True)
-        }
-        break
-    yield from _aligned(aligner, _merged(views, due))

@@ -7,13 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from steadypose.core.rig import Rig
 from steadypose.formats.tables import DEGREES, PIXELS, read_table
 from steadypose.fuser import Fuser
 from steadypose.geometry.face import FACE_JOINTS, head_angles, head_pose
-from steadypose.offline.folders import find_footage
-from steadypose.offline.inputs import settled
 from steadypose.offline.options import InputOptions
+from steadypose.offline.preparation import prepared_take
+from steadypose.offline.take_files import TakeFiles
 from steadypose.offline.videos import open_footage
 from steadypose.timing.intake import SKELETON
 from steadypose.training.heads import MOST, Example
@@ -45,7 +44,7 @@ def labelled(table: Path) -> Iterator[Example]:
 
 
 def filmed(path: Path, calibration: Path, input_options: InputOptions) -> Iterator[Example]:
-    take = settled(path, Rig.load(calibration).renamed(input_options.names), calibration, input_options)[0]
+    take = prepared_take(files := TakeFiles(path, calibration, input_options))[0]
     fuser, labels = Fuser(take.rig, SKELETON), list[tuple[str, float, Floats, Floats]]()
     for _, instant in take.instants():
         scene, matches = fuser.step(*instant), fuser.matches()
@@ -57,7 +56,7 @@ def filmed(path: Path, calibration: Path, input_options: InputOptions) -> Iterat
                     camera.centre, place
                 ):
                     labels.append((name, instant.times[name], box, head_angles(camera, place, axes)))
-    footage = find_footage(path, take.rig, input_options.pattern)
+    footage = files.footage(take.rig)
     for name, own in itertools.groupby(
         sorted(labels[:: len(labels) // MOST + 1], key=lambda it: it[:2]), lambda it: it[0]
     ):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from steadypose.core.selection import Selection
-from steadypose.runs.results import read_scenes
+from steadypose.runs.reading.run import StoredRun
 from steadypose.stages.motion.cycles import find_cycle
 from steadypose.stages.motion.model import MotionModel
 from steadypose_common.arrays import Floats
@@ -40,7 +40,7 @@ def _of_run(folder: Path, selection: Selection) -> Iterator[tuple[Floats, Floats
             frames = dict(sorted(people.pop(id).items()))
             yield np.array(list(frames)), np.array(list(frames.values()))
 
-    for _, scene in read_scenes(folder):
+    for _, scene in StoredRun(folder).scenes():
         yield from ended(scene.time)
         for person in filter(selection.counts, scene.people):
             people[person.id][scene.time] = person.measured

@@ -33,32 +33,40 @@ class Camera(_message.Message):
     def __init__(self, name: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., matrix: _Optional[_Iterable[float]] = ..., distortions: _Optional[_Iterable[float]] = ..., fisheye: bool = ..., rotation: _Optional[_Iterable[float]] = ..., translation: _Optional[_Iterable[float]] = ..., delay_s: _Optional[float] = ..., size_guessed: bool = ..., mirrored: bool = ...) -> None: ...
 
 class Start(_message.Message):
-    __slots__ = ("calibration", "camera_order", "time", "tracks", "identities")
+    __slots__ = ("calibration", "by_host", "camera_order", "time", "tracks", "identities")
     CALIBRATION_FIELD_NUMBER: _ClassVar[int]
+    BY_HOST_FIELD_NUMBER: _ClassVar[int]
     CAMERA_ORDER_FIELD_NUMBER: _ClassVar[int]
     TIME_FIELD_NUMBER: _ClassVar[int]
     TRACKS_FIELD_NUMBER: _ClassVar[int]
     IDENTITIES_FIELD_NUMBER: _ClassVar[int]
     calibration: _containers.RepeatedCompositeFieldContainer[Camera]
+    by_host: bool
     camera_order: _containers.RepeatedScalarFieldContainer[str]
     time: float
     tracks: bytes
     identities: str
-    def __init__(self, calibration: _Optional[_Iterable[_Union[Camera, _Mapping]]] = ..., camera_order: _Optional[_Iterable[str]] = ..., time: _Optional[float] = ..., tracks: _Optional[bytes] = ..., identities: _Optional[str] = ...) -> None: ...
+    def __init__(self, calibration: _Optional[_Iterable[_Union[Camera, _Mapping]]] = ..., by_host: bool = ..., camera_order: _Optional[_Iterable[str]] = ..., time: _Optional[float] = ..., tracks: _Optional[bytes] = ..., identities: _Optional[str] = ...) -> None: ...
 
 class Batch(_message.Message):
-    __slots__ = ("index", "likes", "low", "high", "scores")
+    __slots__ = ("index", "likes", "low", "high", "scores", "known", "joint_moves", "other_moves")
     INDEX_FIELD_NUMBER: _ClassVar[int]
     LIKES_FIELD_NUMBER: _ClassVar[int]
     LOW_FIELD_NUMBER: _ClassVar[int]
     HIGH_FIELD_NUMBER: _ClassVar[int]
     SCORES_FIELD_NUMBER: _ClassVar[int]
+    KNOWN_FIELD_NUMBER: _ClassVar[int]
+    JOINT_MOVES_FIELD_NUMBER: _ClassVar[int]
+    OTHER_MOVES_FIELD_NUMBER: _ClassVar[int]
     index: bytes
     likes: bytes
     low: bytes
     high: bytes
     scores: bytes
-    def __init__(self, index: _Optional[bytes] = ..., likes: _Optional[bytes] = ..., low: _Optional[bytes] = ..., high: _Optional[bytes] = ..., scores: _Optional[bytes] = ...) -> None: ...
+    known: bytes
+    joint_moves: bytes
+    other_moves: bytes
+    def __init__(self, index: _Optional[bytes] = ..., likes: _Optional[bytes] = ..., low: _Optional[bytes] = ..., high: _Optional[bytes] = ..., scores: _Optional[bytes] = ..., known: _Optional[bytes] = ..., joint_moves: _Optional[bytes] = ..., other_moves: _Optional[bytes] = ...) -> None: ...
 
 class BatchIndex(_message.Message):
     __slots__ = ("channels", "times_ns", "people", "messages")

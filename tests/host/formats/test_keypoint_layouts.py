@@ -67,7 +67,7 @@ def test_a_stated_skeleton_settles_it_in_any_spelling(tmp_path):
     files, _ = written(tmp_path, "body25b")
     assert openpose.layout_in(files, "BODY_25").skeleton.joints[1] == "neck"
     assert openpose.layout_in(files, "Body-25B").skeleton.joints[1] == "left_eye"
-    with pytest.raises(InputError, match="25 joints, and wholebody133 has 133"):
+    with pytest.raises(InputError, match="25 joints, and COCO-WholeBody has 133"):
         openpose.layout_in(files, "COCO-WholeBody")
     with pytest.raises(InputError, match=r"unknown skeleton 'mpii'.*coco18"):
         openpose.layout_in(files, "mpii")

@@ -14,8 +14,8 @@ from scipy.spatial.transform import Rotation
 from steadypose import InputError, Rig
 from steadypose.geometry.camera import rotation_vector
 from steadypose.geometry.registration import Similarity
-from steadypose.offline.inputs import open_take
 from steadypose.offline.options import InputOptions
+from steadypose.offline.take_files import TakeFiles
 from steadypose.simulation import ring_rig
 from tests.support import write_video
 
@@ -219,5 +219,7 @@ def test_a_calibration_without_sizes_gets_those_of_the_videos(tmp_path):
         values = {"K": matrix, "dist": np.zeros(5), "R": camera.rotation, "T": camera.translation}
         (tmp_path / f"{name}.yml").write_text(opencv_yaml(values))
         write_video(tmp_path / "take" / f"{name}.mp4", np.zeros((2, 96, 128, 3), np.uint8))
-    camera = open_take(tmp_path / "take", Rig.load(tmp_path), InputOptions(masks=True)).rig["cam1"]
+    camera = (
+        TakeFiles(tmp_path / "take", None, InputOptions(masks=True)).detect(Rig.load(tmp_path)).rig["cam1"]
+    )
     assert (camera.size, camera.size_guessed, camera.matrix[0, 2]) == ((128, 96), False, 70.5)

@@ -20,7 +20,7 @@ from steadypose import Fuser, InputError
 from steadypose.live.authority import CAMERA, HOST, MEMBERS, OPERATOR_KEY, SUBSCRIBER, Authority
 from steadypose.live.hub import Hub
 from steadypose.live.links import TooFast
-from steadypose.runs.run import Run
+from steadypose.live.run import Run
 from steadypose.simulation import Shutter, Simulation, crowd, faults, play, ring_rig
 from steadypose.timing.intake import SKELETON
 from steadypose_proto.channels import HOST_NAME, Credential, open_channel

@@ -14,7 +14,7 @@ import pytest
 import steadypose
 from benchmarks.storage import SimulatedHost
 from steadypose.live.subscriptions import Subscription
-from steadypose.runs.results import read_events
+from steadypose.runs.reading.run import StoredRun
 from steadypose.simulation import Simulation, crowd, faults, ring_rig, walk
 from steadypose_proto.v1 import steadypose_pb2 as pb
 from tests.support import command, lines, playing, wait_for
@@ -155,7 +155,7 @@ def test_frames_that_waited_through_a_pause_are_recorded_and_not_told_after_its_
     host.watch(SCENE, 3)
     hub.run.close()
     frames, times = zip(*told, strict=True)
-    events = list(read_events(host.folder))
+    events = list(StoredRun(host.folder).events())
     assert min(np.diff(times).min(), np.diff([event.time for event in events]).min()) >= 0
     assert [event.kind for event in events] == ["connected"] * 4 + ["lost"] * 4 + ["connected"] * 4
     assert hub.frames - len(set(frames) - {None}) > 20

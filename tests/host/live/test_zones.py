@@ -6,8 +6,8 @@ import pytest
 from steadypose import Fuser, InputError
 from steadypose.cli.host_settings import HostSettings
 from steadypose.core.selection import depths_in, polygon
-from steadypose.live.zones import Zones
 from steadypose.simulation import Simulation, absent, faults, ring_rig, standing, walk
+from steadypose.stages.zones import Zones
 from steadypose.timing.intake import SKELETON
 from tests.support import assert_refused, cli, lines, playing, wait_for
 

@@ -1,6 +1,7 @@
 """Many takes at once: on local cores and on a Dask cluster, through failures and interruptions."""
 
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -10,9 +11,10 @@ import pytest
 from distributed import Client, LocalCluster
 
 from steadypose.offline.batch import jobs_for
-from steadypose.offline.options import InputOptions
+from steadypose.offline.keywords import options_of
+from steadypose.offline.options import FusionOptions, InputOptions
 from steadypose.offline.pools import Pool, Task
-from steadypose.offline.process import FusionOptions
+from steadypose.offline.take_files import TakeFiles
 from steadypose.simulation import Simulation, crowd, ring_rig
 from steadypose.simulation.silhouettes import render
 from tests.support import cli, command, lines, wait_for, write_openpose, write_video
@@ -79,9 +81,9 @@ def write_takes(folder, count=2):
 def test_results_that_were_made_with_other_options_or_files_are_made_again(tmp_path, options):
     takes, out = write_takes(tmp_path), tmp_path / "out"
     assert cli("process", *takes, *options).returncode == 0
-    for stale in ("report.html", "export/1.trc", "export/notes.txt"):
-        (out / "take0" / stale).parent.mkdir(exist_ok=True)
-        (out / "take0" / stale).touch()
+    assert cli("export", out / "take0", "--format", "trc").returncode == 0
+    assert cli("report", out / "take0").returncode == 0
+    (out / "take0/export/notes.txt").touch()
 
     def done(fps=30.0, fusion=None):
         jobs = jobs_for(takes, tmp_path / "rig.toml", out, InputOptions(fps=fps), fusion or FusionOptions())
@@ -94,6 +96,47 @@ def test_results_that_were_made_with_other_options_or_files_are_made_again(tmp_p
     assert lines(out / "take0/poses.jsonl")[-1]["time"] == 9 / 60
     assert [it.name for it in out.glob("take0/export/*")] == ["notes.txt"]
     assert not (out / "take0/report.html").exists()
+
+
+def test_results_of_other_takes_of_the_same_names_stay_unless_they_are_overwritten(tmp_path, options):
+    monday, tuesday = write_takes(tmp_path / "monday"), write_takes(tmp_path / "tuesday")
+    assert cli("process", *monday, *options).returncode == 0
+    refused, summary = cli("process", *tuesday, *options), tmp_path / "out/take0/summary.json"
+    assert (refused.returncode, f"holds the results of {monday[0]}" in refused.stderr) == (2, True)
+    assert "monday" in summary.read_text()
+    assert cli("process", *tuesday, *options, "--overwrite").returncode == 0
+    assert "tuesday" in summary.read_text()
+
+
+def test_results_of_the_first_release_are_replaced_only_with_overwrite(tmp_path, options):
+    takes = write_takes(tmp_path)
+    old = shutil.copytree(Path(__file__).parents[2] / "stored/0.1.0/runs/run", tmp_path / "out/take0")
+    assert "add --overwrite" in cli("process", *takes, *options).stderr
+    assert len(lines(old / "poses.jsonl")) == 40
+    assert cli("process", *takes, *options, "--overwrite").returncode == 0
+    assert len(lines(old / "poses.jsonl")) == 10
+
+
+@pytest.mark.parametrize("option", ["head_model", "motion_model", "network", "background"])
+def test_a_recipe_changes_with_each_file_that_an_option_names(tmp_path, option):
+    (take,), file = write_takes(tmp_path, 1), tmp_path / "other/cam0.mp4"
+    file.parent.mkdir()
+    given = {option: file.parent if option == "background" else file, "masks": option == "motion_model"}
+
+    def recipe(content):
+        file.write_bytes(content)
+        inputs, fusion = options_of(given)
+        return TakeFiles(take, None, inputs).recipe(fusion)
+
+    assert recipe(b"first") != recipe(b"the second")
+
+
+def test_options_keep_the_recipe_that_they_had_in_ddc8771(tmp_path):
+    (take := tmp_path / "take").mkdir()
+    (video := take / "cam0.mp4").touch()
+    os.utime(video, ns=(1, 1))
+    inputs, fusion = options_of({"fps": 30})
+    assert TakeFiles(take, None, inputs).recipe(fusion) == "6062fb1eaa5565a3"
 
 
 def test_a_task_that_kills_its_worker_fails_alone():

@@ -1,28 +1,21 @@
-"""The quick ways through a long take give what the plain ones do."""
+"""Long takes of keypoints: their files, and what is recorded of them."""
 
 import json
 import os
 import tracemalloc
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from mcap.reader import make_reader
 
+import steadypose
 from steadypose.formats import openpose
 from steadypose.formats.keypoint_layouts import LAYOUTS
-from steadypose.offline import process as processing
-from steadypose.offline.folders import footage_digest
-from steadypose.offline.options import InputOptions
-from steadypose.runs import recording
-from steadypose.runs.replay import moments
-from steadypose.runs.results import read_events, read_scenes
+from steadypose.offline.folders import TakeFolder
+from steadypose.runs.reading.run import StoredRun
 from steadypose.simulation import Simulation, absent, crowd, faults, mishaps, ring_rig
-from steadypose.timing.alignment import Aligner
-from steadypose.timing.intake import SKELETON
-from steadypose.timing.takes import CameraStream, Take
+from steadypose.timing.takes import CameraStream
 from steadypose_common.errors import InputError
-from steadypose_proto.codec import View
 from tests.support import write_openpose
 
 FRAMES = 700
@@ -42,51 +35,29 @@ def take(tmp_path_factory):
     return folder / "take"
 
 
-def processed(take, out, cores):
-    out.mkdir()
-    options = InputOptions(fps=25), processing.FusionOptions()
-    return processing.process(take, take.parent / "rig.toml", out, *options, cores=cores)
+def processed(take, out):
+    return steadypose.process(take, out, calibration=take.parent / "rig.toml", fps=25)
 
 
-def test_a_second_process_writes_the_same_files(take, tmp_path, monkeypatch):
-    alone = processed(take, tmp_path / "alone", cores=1)
-    monkeypatch.setattr(processing, "WORTH_A_HELPER", 100)
-    monkeypatch.setattr("steadypose.offline.writing._Writer", None)  # so that only the helper can write
-    shared = processed(take, tmp_path / "shared", cores=2)
-    assert alone | {"timings": None} == shared | {"timings": None}
-    assert {"repaired", "lost"} <= {event.kind for event in read_events(tmp_path / "shared")}
-    for name in ("poses.jsonl", "events.jsonl", "calibration.toml"):
-        assert (tmp_path / "alone" / name).read_bytes() == (tmp_path / "shared" / name).read_bytes()
-    first, second = (
-        [
-            (it.message.SerializeToString(), it.time)
-            for it in recording.read(tmp_path / run / "recording.mcap")
-        ]
-        for run in ("alone", "shared")
-    )
-    assert first == second
-
-
-def test_a_bad_file_late_in_a_shared_take_is_named(take, tmp_path, monkeypatch):
-    monkeypatch.setattr(processing, "WORTH_A_HELPER", 100)
+def test_a_bad_file_late_in_a_take_is_named(take, tmp_path):
     (bad := take / "cam0_json" / "cam0_002000_keypoints.json").write_text('{"people": [')
     fillers = [bad.with_name(f"cam0_{number:06}_keypoints.json") for number in range(FRAMES, 2000)]
     for path in fillers:
         path.write_text('{"people": []}')
     try:
         with pytest.raises(InputError, match=r"cam0_002000_keypoints.json: not valid JSON"):
-            processed(take, tmp_path / "out", cores=2)
+            processed(take, tmp_path / "out")
     finally:
         for path in (bad, *fillers):
             path.unlink()
 
 
 def test_the_recording_holds_each_step_and_the_mcap_library_seeks_in_it(take, tmp_path):
-    processed(take, out := tmp_path / "out", cores=1)
-    recorded, scenes = list(moments(out / "recording.mcap")), list(read_scenes(out))
+    processed(take, out := tmp_path / "out")
+    recorded, scenes = list(StoredRun(out / "recording.mcap").moments()), list(StoredRun(out).scenes())
     assert [it.frame for it in recorded] == [frame for frame, _ in scenes] == list(range(FRAMES))
     assert [it[:3] for moment in recorded for it in moment.scene.events] == [
-        (pytest.approx(it.time), *it[1:3]) for it in read_events(out)
+        (pytest.approx(it.time), *it[1:3]) for it in StoredRun(out).events()
     ]
     given = openpose.read(take / "cam3_json" / "cam3_000615_keypoints.json", LAYOUTS["coco17"])
     assert sorted(recorded[615].instant.views) == ["cam0", "cam1", "cam3"]
@@ -99,25 +70,20 @@ def test_the_recording_holds_each_step_and_the_mcap_library_seeks_in_it(take, tm
     assert [it.sequence for it in second] == list(range(251, 276))
 
 
-@pytest.mark.parametrize("trouble", ["none", "dropped", "shorter", "delayed"])
-def test_cameras_in_step_give_the_instants_that_merging_does(trouble):
-    def stream(camera):
-        numbers = range(20 if (trouble, camera) == ("shorter", "cam2") else 30)
-        numbers = [it for it in numbers if (trouble, camera, it) != ("dropped", "cam1", 12)]
-        pose = np.random.default_rng(0).uniform([0, 0, 1], [100, 400, 1], (1, 26, 3))
-        return CameraStream(0.04, 30, lambda: ((it / 25, View(np.add(pose, [it, 0, 0]))) for it in numbers))
+@pytest.mark.parametrize("length", [3, 5, 9])
+def test_a_stream_reads_its_start_once_however_often_it_is_asked(monkeypatch, length):
+    def views():
+        for number in range(length):
+            read.append(number)
+            yield number / 25, None
 
-    def instants(take):
-        aligner, found = Aligner(SKELETON, live=False), []
-        for frame, (time, views, _, times) in take.instants(aligner):
-            found.append((frame, time, {name: it.tolist() for name, it in views.items()}, times))
-            if trouble == "delayed" and frame == 10:
-                aligner.retime(take.rig.with_cameras([replace(take.rig["cam1"], delay=0.05)]))
-        return found
-
-    take = Take.of(rig := ring_rig(3), {camera: stream(camera) for camera in rig})
-    assert len(instants(take)) == 30
-    assert instants(take) == instants(replace(take, streams={}))
+    monkeypatch.setattr("steadypose.timing.takes.KEPT_VIEWS", 5)
+    read, stream = [], CameraStream(0.04, length, views).keeping_start()
+    early = stream.views()
+    assert [next(early)[0], next(stream.views())[0]] == [0, 0]
+    assert list(stream.views()) == [(number / 25, None) for number in range(length)]
+    assert read == list(range(length))
+    assert [time for time, _ in early] == [number / 25 for number in range(1, length)]
 
 
 def test_a_folder_takes_no_memory_for_each_of_its_files(tmp_path):
@@ -159,10 +125,10 @@ def test_the_digest_of_a_take_changes_with_any_file(tmp_path):
     (tmp_path / "a_json").mkdir()
     for number in range(3):
         (tmp_path / "a_json" / f"{number}.json").write_text("{}")
-    digests = [footage_digest(tmp_path)]
+    digests = [TakeFolder(tmp_path).digest]
     (tmp_path / "results").mkdir()
-    assert footage_digest(tmp_path) == digests[0]
+    assert TakeFolder(tmp_path).digest == digests[0]
     os.utime(tmp_path / "a_json/1.json", ns=(1, 1))
-    digests.append(footage_digest(tmp_path))
+    digests.append(TakeFolder(tmp_path).digest)
     (tmp_path / "a_json/2.json").unlink()
-    assert len({*digests, footage_digest(tmp_path)}) == 3
+    assert len({*digests, TakeFolder(tmp_path).digest}) == 3

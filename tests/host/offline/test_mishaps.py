@@ -11,9 +11,10 @@ import pytest
 
 from benchmarks.datasets import DATA, apart_mm, shared_tool
 from steadypose import InputError, Rig
-from steadypose.offline.options import InputOptions
-from steadypose.offline.process import FusionOptions, process
-from steadypose.runs.results import read_scenes
+from steadypose.offline.options import FusionOptions, InputOptions
+from steadypose.offline.process import process
+from steadypose.offline.take_files import TakeFiles
+from steadypose.runs.reading.run import StoredRun
 from steadypose.simulation import Simulation, crowd, faults, ring_rig
 from tests.support import needs_shared, write_openpose
 
@@ -49,8 +50,12 @@ class Source:
         (getattr(self._mishaps, case)(take, *arguments) if case else take).write(folder)
         (out := folder / "out").mkdir()
         self.calibration, self.out = folder / "calibration.toml", out
-        process(folder / "openpose", self.calibration, out, InputOptions(fps=25, **options), FusionOptions())
-        return dict(read_scenes(out))
+        process(
+            TakeFiles(folder / "openpose", self.calibration, InputOptions(fps=25, **options)),
+            out,
+            FusionOptions(),
+        )
+        return dict(StoredRun(out).scenes())
 
     def assert_clean(self, scenes, most_mm=0.5, **keywords):
         people = [sum(len(scene.people) for scene in run.values()) for run in (scenes, self.clean)]
@@ -113,7 +118,7 @@ def test_keypoints_from_pictures_of_another_size_are_refused_with_an_option_that
 def test_with_all_cameras_but_one_turned_the_rig_is_refused(source):
     with pytest.raises(InputError, match=r"cannot be right.*leave out --calibration"):
         source.run("most_wrong", frames=30)
-    assert not any(scene.status == "sound" for _, scene in read_scenes(source.out))
+    assert not any(scene.status == "sound" for _, scene in StoredRun(source.out).scenes())
 
 
 def test_simulated_cameras_that_are_zoomed_mirrored_or_slowed_are_mended_and_keep_their_poses(

@@ -15,9 +15,10 @@ from steadypose.cli import app
 from steadypose.core.axes import METRES, OURS_FROM_THEIRS, Axes
 from steadypose.geometry.kinematics import turn
 from steadypose.geometry.registration import Similarity
-from steadypose.offline.folders import find_footage, suggestion
-from steadypose.offline.inputs import settled
+from steadypose.offline.folders import TakeFolder, suggestion
 from steadypose.offline.options import InputOptions
+from steadypose.offline.preparation import prepared_take
+from steadypose.offline.take_files import TakeFiles
 from steadypose.simulation import Simulation, absent, crowd, faults, ring_rig, standing
 from steadypose.timing.intake import widened
 from steadypose.timing.starts import start_delays
@@ -152,7 +153,7 @@ def test_no_camera_is_dropped_for_being_kept_in_another_way_than_the_others(tmp_
         (tmp_path / name).touch()
     (tmp_path / "room.jpg").touch()
     for rig in (ring_rig(5), None):
-        found = {name: it.files[0].name for name, it in sorted(find_footage(tmp_path, rig).items())}
+        found = {name: it.files[0].name for name, it in sorted(TakeFolder(tmp_path).footage(rig).items())}
         assert list(found.values()) == ["cam0.mp4", "clip.MOV", "cam2_json", "7.png", "cam4_0001.jpg"]
 
 
@@ -160,9 +161,9 @@ def test_a_folder_of_another_name_beside_videos_is_not_dropped_while_a_camera_is
     for name in ("cam0.mp4", "cam1.mp4", "cam2.mp4", "gopro/GX010042.MP4"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
-    assert list(find_footage(tmp_path, RIG.only(["cam0", "cam1", "cam2"]))) == ["cam0", "cam1", "cam2"]
+    assert list(TakeFolder(tmp_path).footage(RIG.only(["cam0", "cam1", "cam2"]))) == ["cam0", "cam1", "cam2"]
     with pytest.raises(InputError, match="--map cam3=gopro"):
-        find_footage(tmp_path, RIG)
+        TakeFolder(tmp_path).footage(RIG)
 
 
 def test_pictures_are_found_in_a_folder_for_each_camera_or_by_their_names(tmp_path):
@@ -178,7 +179,10 @@ def test_pictures_are_found_in_a_folder_for_each_camera_or_by_their_names(tmp_pa
         (tmp_path / name).touch()
 
     def numbers(*arguments):
-        return {name: [number for number, _ in it.pictures] for name, it in find_footage(*arguments).items()}
+        return {
+            name: [number for number, _ in it.pictures]
+            for name, it in TakeFolder(arguments[0]).footage(*arguments[1:]).items()
+        }
 
     with pytest.raises(InputError, match=r"--pattern 'f\*.png' or 'mask\*.png'"):
         numbers(tmp_path / "a", RIG)
@@ -190,7 +194,9 @@ def test_pictures_are_found_in_a_folder_for_each_camera_or_by_their_names(tmp_pa
 def test_shelf_and_campus_are_in_metres_and_in_step():
     for name in ("shelf", "campus"):
         rig = Rig.load(DATA / name / "calibration.toml")
-        take, world = settled(DATA / name / "openpose", rig, DATA, InputOptions(fps=25))
+        take, world = prepared_take(
+            TakeFiles(DATA / name / "openpose", DATA / name / "calibration.toml", InputOptions(fps=25))
+        )
         assert (world.axes, take.rig.digest, any(camera.delay for camera in take.rig.values())) == (
             Axes(),
             rig.digest,

@@ -152,7 +152,7 @@ def test_people_are_chosen_by_identity_or_zone_and_their_names_stay_text(tmp_pat
         cli("export", tmp_path, "--format", "trc", "--person", 2, "--zone", "-1,0,1,1"), "no person 2"
     )
     assert_refused(cli("export", tmp_path / "export", "--format", "trc"), "no poses.jsonl")
-    assert not list(tmp_path.glob(".*"))
+    assert [it.name for it in tmp_path.glob(".*")] == [".written.jsonl"]
 
 
 @pytest.mark.parametrize("zone", ["1,2,3", "0,0,0,1", "a,b,c,d", "0,0,nan,1"])

@@ -24,7 +24,7 @@ from steadypose.geometry.kinematics import euler_zxy, turn
 from steadypose.outputs.export.animation import NAMES
 from steadypose.outputs.export.fitting import FittedTrack
 from steadypose.outputs.export.tracks import Cleaning, gather
-from steadypose.runs.results import read_scenes
+from steadypose.runs.reading.run import StoredRun
 from steadypose_proto.skeletons import COCO17, HALPE26
 from tests.host.outputs.people import TIMES, TWISTED, degrees_between, noisy, posed, strider, write_people
 from tests.support import assert_refused, cli, needs_shared
@@ -35,7 +35,7 @@ KNEE, ELBOW, WRIST = HALPE26.indices(("left_knee", "left_elbow", "left_wrist"))
 
 def fitted(folder, joints, times=TIMES, tracked=None, size=4096, **cleaning):
     write_people(folder, {1: joints}, times, None if tracked is None else {1: tracked})
-    (track,) = gather(read_scenes(folder), Selection(), Cleaning(**cleaning), folder)
+    (track,) = gather(StoredRun(folder).scenes(), Selection(), Cleaning(**cleaning), folder)
     poses = [block.pose for block in FittedTrack(track, size)]
     return type(poses[0])(*map(np.concatenate, zip(*poses, strict=True)))
 

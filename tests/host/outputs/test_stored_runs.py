@@ -82,8 +82,7 @@ def test_the_viewer_the_report_and_the_summary_agree_on_figures_and_frames(run, 
             page.goto(url)
             expect(page.locator("#totals")).to_contain_text("duration")
             shown = facts(page.locator("#totals"))
-            assert (shown == reported) == (path == run)  # the recording alone holds the first pass
-            assert shown["frames"] == reported["frames"]
+            assert shown == reported
             expect(page.locator("#events li", has_text="repaired")).to_contain_text(f"frame {repaired} ")
             go(page, line["frame"])
             expect(page.locator("#moment")).to_have_text(
@@ -273,3 +272,42 @@ def test_the_report_reads_on_a_phone_shows_the_error_fall_and_has_every_event(ru
         assert before > 40 > 5 > since
         assert len(set(phone.locator(".chart small").all_text_contents())) == 1
     assert_refused(cli("report", run), "--overwrite")
+
+
+def test_time_without_frames_is_blank_in_the_report(tmp_path, page):
+    run = processed(tmp_path, RIG, 90, "--causal")
+    for file in list(tmp_path.glob("take/*/*_0005[345]?_*")):
+        file.unlink()
+    assert (
+        cli(
+            "process",
+            tmp_path / "take",
+            "--calibration",
+            tmp_path / "rig.toml",
+            "--fps",
+            30,
+            "--out",
+            run,
+            "--overwrite",
+        ).returncode
+        == 0
+    )
+    open_report(page, run)
+    for label in ("rig", "person 1"):
+        bands = page.locator(".row", has_text=re.compile(f"^{label}")).first.locator("rect").all()
+        spans = [(x := float(it.get_attribute("x")), x + float(it.get_attribute("width"))) for it in bands]
+        assert (spans[0][0], spans[-1][1] >= 1000) == (0, True)
+        assert not any(left < 660 and right > 335 for left, right in spans)
+
+
+def test_a_page_that_is_left_open_goes_on_with_the_results_that_replace_its_own(run, page, tmp_path):
+    with viewing(run) as url:
+        page.goto(url)
+        go(page, FIRST + 100)
+        expect(page.locator("#events")).to_contain_text("repaired")
+        assert processed(tmp_path, ring_rig(3), 12, "--overwrite") == run
+        expect(page.locator(".tile")).to_have_count(3)
+        expect(page.locator("#events")).not_to_contain_text("repaired")
+        assert facts(page.locator("#totals"))["frames"] == "12"
+        go(page, FIRST + 5)
+        expect(page.locator("#damage")).to_be_hidden()

@@ -10,7 +10,7 @@ from benchmarks import biased, knocks
 from benchmarks.datasets import DATA, FPS, apart_mm, dataset
 from steadypose import Fuser, Rig
 from steadypose.repair.bias import count_places
-from steadypose.runs.results import read_scenes
+from steadypose.runs.reading.run import StoredRun
 from steadypose.simulation import Simulation, crowd, faults, mishaps, on_treadmill, ring_rig, seated
 from steadypose_proto.skeletons import COCO17
 from tests.support import cli, lines, mishap, needs_shared, pcp, write_openpose
@@ -161,7 +161,7 @@ def processed(folder, case, *arguments, source="shelf"):
 @pytest.mark.parametrize(("source", "most_mm"), [("shelf", 10), ("campus", 25)])
 def test_zoomed_pictures_get_their_focal_lengths(tmp_path, source, most_mm):
     runs = (processed(tmp_path / str(case), case, source=source)[0] for case in ("zoomed", None))
-    assert apart_mm(*(dict(read_scenes(run)) for run in runs)) < most_mm
+    assert apart_mm(*(dict(StoredRun(run).scenes()) for run in runs)) < most_mm
 
 
 @needs_shared

@@ -13,11 +13,12 @@ from mcap.reader import make_reader
 
 from steadypose import Fuser, InputError
 from steadypose.live.hub import Hub
-from steadypose.offline.options import InputOptions
-from steadypose.offline.process import FusionOptions, process
+from steadypose.live.run import Run
+from steadypose.offline.options import FusionOptions
+from steadypose.offline.process import process
+from steadypose.offline.take_files import TakeFiles
 from steadypose.runs import disk, recorder, recording
-from steadypose.runs.replay import moments
-from steadypose.runs.run import Run
+from steadypose.runs.reading.run import StoredRun
 from steadypose.simulation import Shutter, Simulation, absent, crowd, faults, mishaps, play, ring_rig
 from steadypose.timing.intake import SKELETON
 from steadypose_proto.codec import Codec, make_hello
@@ -37,7 +38,7 @@ SCENE = Simulation(
 
 def replayed(path, out, calibration=None, fusing=None):
     out.mkdir()
-    process(path, calibration, out, InputOptions(), fusing or FusionOptions(causal=True))
+    process(TakeFiles(path, calibration), out, fusing or FusionOptions(causal=True))
     return lines(out / "poses.jsonl")
 
 
@@ -45,9 +46,7 @@ def hosted(folder, seconds, own_disk=None, scene=SCENE, each_frame=lambda number
     """A hub without sockets, whose take is `take.mcap`."""
     folder.mkdir(exist_ok=True)
     own_disk, fuser = own_disk or disk.Disk(), Fuser(scene.rig, SKELETON)
-    hub = Hub(
-        Run(fuser, folder, None, own_disk, recorder.Recorder(folder, own_disk, scene.rig, fuser.memory))
-    )
+    hub = Hub(Run(fuser, folder, None, recorder.Recorder(folder, own_disk, scene.rig)))
     hub.recorder.start("take")
     links = [
         hub.connect(make_hello(name, (1920, 1080), COCO17, 30, live=False), lambda: None, 0.0)
@@ -161,7 +160,7 @@ def test_a_disk_that_fills_stops_the_writing_and_not_the_stream(start_host, tmp_
         wait_for(lambda: host.status().write_error)
     assert max(scene.frame for scene in scenes) >= 145
     host.stop()
-    assert len(list(moments(host.folder / "recording.mcap"))) > 10
+    assert len(list(StoredRun(host.folder / "recording.mcap").moments())) > 10
 
 
 def test_a_spent_budget_counts_earlier_runs_deletes_nothing_and_ends_when_room_is_made(tmp_path, monkeypatch):
@@ -183,7 +182,7 @@ def test_a_spent_budget_counts_earlier_runs_deletes_nothing_and_ends_when_room_i
     assert not budget.error
     frames, recorded = (
         [line["frame"] for line in poses],
-        [it.frame for it in moments(tmp_path / "run/take.mcap")],
+        [it.frame for it in StoredRun(tmp_path / "run/take.mcap").moments()],
     )
     assert frames[-1] == recorded[-1] == 119
     assert 80 not in frames + recorded
@@ -197,15 +196,15 @@ def test_a_file_cut_anywhere_gives_what_it_has_and_a_damaged_one_says_so(tmp_pat
     whole, counts = (tmp_path / "take.mcap").read_bytes(), []
     for size in range(100, len(whole), 397):
         (tmp_path / "cut.mcap").write_bytes(whole[:size])
-        counts.append(len(list(moments(tmp_path / "cut.mcap"))))
+        counts.append(len(list(StoredRun(tmp_path / "cut.mcap").moments())))
     assert counts == sorted(counts)
     assert set(counts) == set(range(13))
     for content, cause in (
         (whole[:20_000] + bytes(300) + whole[20_300:], "damaged"),
-        (whole.replace(b"steadypose recording 2", b"steadypose recording 3"), "a later steadypose"),
+        (whole.replace(b"steadypose recording 3", b"steadypose recording 4"), "a later steadypose"),
         (b"", "not a steadypose recording"),
         (b"some text, and a little more", "not a steadypose recording"),
     ):
         (tmp_path / "bad.mcap").write_bytes(content)
         with pytest.raises(InputError, match=rf"bad\.mcap .*{cause}"):
-            list(moments(tmp_path / "bad.mcap"))
+            list(StoredRun(tmp_path / "bad.mcap").moments())

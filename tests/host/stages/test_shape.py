@@ -16,7 +16,7 @@ from steadypose.core.occupancy import FREE, OCCUPIED, UNKNOWN, Grid
 from steadypose.geometry.body import capsule_ends
 from steadypose.geometry.camera import rotation_matrix
 from steadypose.runs.messages import scene_message, scene_of
-from steadypose.runs.replay import moments
+from steadypose.runs.reading.run import StoredRun
 from steadypose.simulation import ring_rig, standing
 from steadypose.simulation.silhouettes import render
 from steadypose.stages.shape.carving import carve, extended, naive, views_of
@@ -175,4 +175,7 @@ def test_utrechts_seated_person_comes_from_videos_over_grpc_in_every_frame(start
     assert len(largest) == 30
     assert all(0.15 < it["volume"] < 0.3 and 1.3 < it["bounds"][1][2] < 1.6 for it in largest)
     assert sum(scene.HasField("occupancy") for scene in scenes) >= 29
-    assert next(moments(host.folder / "recording.mcap")).picks["cam1"].near.silhouette.mask().sum() > 5000
+    assert (
+        next(StoredRun(host.folder / "recording.mcap").moments()).picks["cam1"].near.silhouette.mask().sum()
+        > 5000
+    )

@@ -7,7 +7,7 @@ from benchmarks import timing
 from steadypose import Fuser, Rig
 from steadypose.live.clock import ClockEstimate
 from steadypose.live.hub import Hub
-from steadypose.runs.run import Run
+from steadypose.live.run import Run
 from steadypose.simulation import ring_rig, walk
 from steadypose.timing.alignment import LIVE_PATIENCE_S, Aligner
 from steadypose.timing.intake import SKELETON

@@ -22,7 +22,6 @@ from steadypose.cli.options import (
     ViewCertificate,
     Voxel,
     Zone,
-    names_of,
 )
 from steadypose_proto.transport import DEFAULT_ADDRESS
 
@@ -110,6 +109,7 @@ def host(
 ) -> None:
     """Fuse the devices' streams live, and serve the 3D people to subscribers, until interrupted."""
     from steadypose.cli.host import HostSettings, run_host
+    from steadypose.core.rig import names_of
 
     zones = {name: outline for name, _, outline in (text.rpartition("=") for text in zone or [])}
     run_host(

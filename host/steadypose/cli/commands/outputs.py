@@ -16,8 +16,6 @@ from steadypose.cli.options import (
     ViewCertificate,
     Zone,
 )
-from steadypose.cli.summary import check_output
-from steadypose_common.errors import InputError
 
 app = typer.Typer()
 
@@ -39,13 +37,13 @@ class Format(str, Enum):
 
 @app.command()
 def export(
-    run: Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")],
+    run: Result,
     format: Annotated[
-        Format,
+        list[Format],
         typer.Option(
             case_sensitive=False,
             help="TRC, C3D and CSV have markers; BVH and GLB skeletons; MOT joint angles; GAIT events and "
-            "strides; and PLY the hull.",
+            "strides; and PLY the hull. Repeat it for several.",
         ),
     ],
     cutoff: Annotated[
@@ -73,7 +71,7 @@ def export(
     selection = Selection.parse(person or [], zone)
     for path in export(
         run,
-        format.value,
+        [it.value for it in format],
         selection,
         Cleaning(cutoff, max_gap, rate, motion),
         frame or (),
@@ -84,7 +82,7 @@ def export(
 
 @app.command()
 def preview(
-    run: Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")],
+    run: Result,
     videos: Videos = None,
     fps: Fps = None,
     pattern: Pattern = None,
@@ -93,10 +91,7 @@ def preview(
     """Draw the people over the cameras' own pictures, into DIR/preview.mp4."""
     from steadypose.cli.previewing import write_preview
 
-    if (out := run / "preview.mp4").exists() and not overwrite:
-        raise InputError(f"{out} exists: add --overwrite")
-    write_preview(run, out, videos, fps, pattern)
-    print(out)
+    print(write_preview(run, videos, fps, pattern, overwrite=overwrite))
 
 
 @app.command()
@@ -119,11 +114,14 @@ def report(
 ) -> None:
     """Write a page about a run: its coverage, each camera's error over time, its repairs, and gait."""
     from steadypose.outputs.report import report_of
-    from steadypose_common.text import write_whole
+    from steadypose.runs.folder import REPORT, publish, scratch_in
+    from steadypose.runs.reading.run import StoredRun
 
-    page = report_of(run)
-    check_output(
-        out := run / "report.html" if run.is_dir() else run.with_suffix(".html"), overwrite=overwrite
+    page, out = (
+        report_of(StoredRun(run, strict=False)),
+        run / REPORT if run.is_dir() else run.with_suffix(".html"),
     )
-    write_whole(out, page)
+    with scratch_in(out.parent) as scratch:
+        (draft := Path(scratch, REPORT)).write_text(page, "utf-8")
+        publish(run, {draft: out}, overwrite=overwrite)
     print(out)

@@ -30,9 +30,8 @@ from steadypose.cli.options import (
     Up,
     ViewAddress,
     Voxel,
-    input_options_of,
+    options_in,
 )
-from steadypose_common.errors import InputError
 
 app = typer.Typer()
 
@@ -135,18 +134,5 @@ def process(
 ) -> None:
     """Turn recorded takes into tracked 3D people."""
     from steadypose.cli.processing import process_takes
-    from steadypose.offline.process import FusionOptions
-    from steadypose.stages.extras import Extras
 
-    if motion_model and not (background or masks or takes[0].is_file()):
-        raise InputError("--motion-model follows silhouettes: give --background or --masks")
-    shape = shape or ((bool(background) or masks) and not motion_model)
-    extras = Extras(
-        shape,
-        voxel or Extras.voxel,
-        space,
-        bool(heads or head_model),
-        motion_model and motion_model.absolute(),
-    )
-    fusion = FusionOptions(causal, method.value, repair, bool(motion), extras, bool(trust_calibration))
-    process_takes(takes, calibration, out, input_options_of(context), fusion, cluster, overwrite=overwrite)
+    process_takes(takes, calibration, out, *options_in(context, takes[0]), cluster, overwrite=overwrite)

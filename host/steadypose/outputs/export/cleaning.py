@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy import signal
 from scipy.interpolate import CubicSpline
 
 from steadypose.geometry.humanoid import median
 from steadypose.geometry.kinematics import axes_along
-from steadypose.outputs.export.butterworth import zero_lag
 from steadypose.outputs.export.tracks import BLOCK, Cleaning, Excerpt, Trajectory
 from steadypose.outputs.fit.contacts import spans
 from steadypose_common.arrays import Floats
@@ -75,10 +75,13 @@ def _drop_misfits(points: Floats, lengths: Floats) -> None:
 def _filtered(points: Floats, rate: float, cutoff_hz: float) -> Floats:
     if not 0 < cutoff_hz < rate / 2:
         return points
+    # Each of the two passes has a higher cut-off, so that together they are 3 dB down at the stated one.
+    each_hz = rate / math.pi * math.atan(math.tan(math.pi * cutoff_hz / rate) / (2**0.5 - 1) ** 0.25)
+    sections = signal.butter(2, each_hz, fs=rate, output="sos")
     for own in points.swapaxes(0, 1):
         for start, end in spans(np.isfinite(own[:, 0])):
             padding = min(end - start - 1, math.ceil(3 * rate / cutoff_hz))
-            own[start:end] = zero_lag(own[start:end], cutoff_hz / rate, padding)
+            own[start:end] = signal.sosfiltfilt(sections, own[start:end], axis=0, padlen=padding)
     return points
 
 

@@ -12,7 +12,7 @@ from steadypose.geometry.humanoid import ANKLES, HEELS, TOES
 from steadypose.outputs.export.fitting import FittedTrack
 from steadypose.outputs.export.tables import table
 from steadypose.outputs.export.tracks import Trajectory
-from steadypose.outputs.gait.angles import Goniometer, fixed_by
+from steadypose.outputs.gait.angles import NEEDS, PLACES, Goniometer, fixed_by
 from steadypose.outputs.gait.strides import GaitEvent, Stride, Walk, find_gait
 from steadypose_common.arrays import Floats
 
@@ -41,6 +41,12 @@ def gait_of(track: Trajectory, angles: Collection[str] = ()) -> Gait:
     walk = Walk(*map(np.concatenate, zip(*parts, strict=True)))
     values = dict(zip(names, np.hstack(readings), strict=True)) if names else {}
     return Gait(*find_gait(walk, fitted.physique.leg_m), walk.times, values)
+
+
+def angles_at(track: Trajectory, times: Floats) -> dict[str, Floats]:
+    """The angles that the person's joints fix, at these times."""
+    gait = gait_of(track, [name for name in NEEDS if name not in PLACES])
+    return {name: np.interp(times, gait.times, values) for name, values in gait.angles.items()}
 
 
 def write_gait(track: Trajectory, path: Path) -> None:

@@ -1,18 +1,17 @@
-"""A run's folder in, files for other tools out."""
+"""A stored run in, files for other tools out."""
 
 import sys
-import tempfile
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
 from steadypose.core.selection import Selection
 from steadypose.outputs.export.tracks import Cleaning, Trajectory, gather
-from steadypose.runs.results import read_scenes
+from steadypose.runs.folder import EXPORTS, publish, scratch_in
+from steadypose.runs.reading.run import StoredRun
 from steadypose_common.errors import InputError
 from steadypose_common.text import file_name
 
-FOLDER = "export"
 WRITERS = {
     "trc": "markers",
     "csv": "markers",
@@ -26,44 +25,53 @@ SCENE = "scene.glb"
 
 
 def export(
-    run: Path,
-    format: str,
+    path: Path,
+    formats: Sequence[str],
     selection: Selection,
     cleaning: Cleaning,
     frames: Sequence[int] = (),
     *,
     overwrite: bool,
 ) -> list[Path]:
-    """The files appear together, or not at all. `frames` are for meshes."""
-    scenes, floor_m = read_scenes(run), 0.0
-    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=run) as scratch:
-        (drafts := Path(scratch, FOLDER)).mkdir()
-        if format == "ply":
-            from steadypose.outputs.export.hulls import write_hulls
-
-            write_hulls(run, list(frames), selection, drafts)
-        else:
-            named = _named(run, tracks := gather(scenes, selection, cleaning, Path(scratch)), selection)
-            floor_m = tracks[0].floor_m if format in ("bvh", "glb") else 0.0
-            if format == "glb":
-                from steadypose.outputs.export.glb import write_glb
-
-                write_glb(tracks, drafts / SCENE)
-            else:
-                write = getattr(import_module(f"{__package__}.{WRITERS[format]}"), f"write_{format}")
-                for name, track in named.items():
-                    write(track, drafts / f"{name}.{format}")
-        targets = {draft: run / FOLDER / draft.name for draft in sorted(drafts.iterdir())}
-        if not targets:
-            raise InputError(f"{run} shows nobody's two hips or two shoulders, so no skeleton can be fitted")
-        if not overwrite and (existing := next(filter(Path.exists, targets.values()), None)):
-            raise InputError(f"{existing} exists: add --overwrite")
-        (run / FOLDER).mkdir(exist_ok=True)
-        if floor_m:
-            print(
-                f"The floor is at z = {floor_m} m by people's feet, and at 0 in this export.", file=sys.stderr
+    """The files of all formats appear together, or not at all. `frames` are for meshes."""
+    run = StoredRun(path)
+    folder = path / EXPORTS if run.is_folder else path.with_name(f"{path.stem}-{EXPORTS}")
+    with scratch_in(folder.parent) as scratch:
+        (drafts := Path(scratch, EXPORTS)).mkdir()
+        named, floor_m = {}, 0.0
+        if set(formats) != {"ply"}:
+            named = _named(
+                path, tracks := gather(run.scenes(), selection, cleaning, Path(scratch)), selection
             )
-        return [draft.replace(target) for draft, target in targets.items()]
+            floor_m = tracks[0].floor_m if {"bvh", "glb"} & set(formats) else 0.0
+        for format in dict.fromkeys(formats):
+            before = set(drafts.iterdir())
+            if format == "ply":
+                from steadypose.outputs.export.hulls import write_hulls
+
+                write_hulls(run, list(frames), selection, drafts)
+            else:
+                _write_people(format, named, drafts)
+            if set(drafts.iterdir()) == before:
+                raise InputError(
+                    f"{path} shows nobody's two hips or two shoulders, so no skeleton can be fitted"
+                )
+        targets = {draft: folder / draft.name for draft in sorted(drafts.iterdir())}
+        publish(path, targets, overwrite=overwrite)
+    if floor_m:
+        print(f"The floor is at z = {floor_m} m by people's feet, and at 0 in BVH and glb.", file=sys.stderr)
+    return list(targets.values())
+
+
+def _write_people(format: str, named: dict[str, Trajectory], folder: Path) -> None:
+    if format == "glb":
+        from steadypose.outputs.export.glb import write_glb
+
+        write_glb(named.values(), folder / SCENE)
+        return
+    write = getattr(import_module(f"{__package__}.{WRITERS[format]}"), f"write_{format}")
+    for name, track in named.items():
+        write(track, folder / f"{name}.{format}")
 
 
 def _named(run: Path, tracks: list[Trajectory], selection: Selection) -> dict[str, Trajectory]:

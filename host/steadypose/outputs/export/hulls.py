@@ -4,15 +4,15 @@ from pathlib import Path
 
 from steadypose.core.selection import Selection
 from steadypose.outputs import colours
-from steadypose.outputs.playback import all_moments
+from steadypose.runs.reading.run import StoredRun
 from steadypose.stages.shape.meshes import surface, write_ply
 from steadypose_common.errors import InputError
 
 
-def write_hulls(run: Path, frames: list[int], selection: Selection, folder: Path) -> None:
+def write_hulls(run: StoredRun, frames: list[int], selection: Selection, folder: Path) -> None:
     """Without `frames`, of the first that has a hull."""
     wanted = set(frames)
-    for moment in all_moments(run):
+    for moment in run.moments():
         occupancy = moment.scene.occupancy
         if occupancy and (moment.frame in wanted or (not frames and occupancy.parts)):
             everything = not selection.names and selection.zone is None
@@ -25,4 +25,4 @@ def write_hulls(run: Path, frames: list[int], selection: Selection, folder: Path
             if not (wanted := wanted - {moment.frame}):
                 return
     which = f" for frame {min(wanted)}" if wanted else ""
-    raise InputError(f"{run} has no recorded hull{which}: hulls need silhouettes and --shape")
+    raise InputError(f"{run.path} has no recorded hull{which}: hulls need silhouettes and --shape")

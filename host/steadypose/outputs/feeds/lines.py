@@ -11,7 +11,7 @@ import orjson
 
 from steadypose.core.scene import Person
 from steadypose.live.client import LiveScene
-from steadypose.runs.poses import DECIMALS
+from steadypose.runs.lines import DECIMALS
 
 POLL_MS = 2
 

@@ -22,6 +22,9 @@ PELVIS_ORIGIN_M = np.array([0.07, 0, 0.07])
 HINGE_TWIST_DEG = {"hip_rotation": 4.0, "arm_rot": 15.0}
 """OpenSim's knees and elbows bend in planes that are turned inwards from their bone's by so much."""
 
+PLACES = ("pelvis_tx", "pelvis_ty", "pelvis_tz")
+"""These coordinates are metres, and all others are degrees."""
+
 _BODY_FROM_SEGMENT = turn(0, math.pi / 2)
 _TRUNK = "left_hip right_hip left_shoulder right_shoulder"
 
@@ -88,5 +91,5 @@ class Goniometer:
         for name, twist in HINGE_TWIST_DEG.items():
             values |= {f"{name}_{s}": values[f"{name}_{s}"] - twist for s in "lr"}
         origin = (pose.places[:, 0] + rotated(pelvis, self._origin)) @ Y_UP_FROM_WORLD.T
-        values |= dict(zip(("pelvis_tx", "pelvis_ty", "pelvis_tz"), origin.T, strict=True))
+        values |= dict(zip(PLACES, origin.T, strict=True))
         return {name: values[name] for name in NEEDS}

@@ -3,10 +3,10 @@
 import base64
 
 from steadypose.core.scene import REASONS, RigStatus
-from steadypose.outputs.playback import DisplayState
 from steadypose.outputs.viewer import drawing
 from steadypose.outputs.viewer.feed import Json, Look, PageFeed
 from steadypose.outputs.viewer.floor import FloorPlan
+from steadypose.runs.reading.states import DisplayState
 from steadypose_common.errors import InputError
 
 

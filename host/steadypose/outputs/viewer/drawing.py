@@ -12,10 +12,10 @@ from steadypose.core.scene import Person, ZoneState
 from steadypose.geometry.body import CAPSULES, capsule_ends
 from steadypose.geometry.face import FACE_JOINTS
 from steadypose.outputs import colours
-from steadypose.outputs.playback import DisplayState
 from steadypose.outputs.quality import CONFIDENT, errors_px
 from steadypose.outputs.viewer.feed import Json
 from steadypose.outputs.viewer.floor import FloorPlan
+from steadypose.runs.reading.states import DisplayState
 from steadypose_common.arrays import Floats
 from steadypose_common.text import natural
 from steadypose_proto.skeletons import FACE, FEET, FLANKS, GIRDLES, HALPE26, LIMBS

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from steadypose.core.rig import Rig
 from steadypose.core.scene import RigStatus, Scene
 from steadypose.outputs.overview import Narrator
-from steadypose.outputs.playback import DisplayState, Happening
+from steadypose.runs.reading.states import DisplayState, Happening
 from steadypose_common.arrays import Floats
 from steadypose_common.errors import InputError
 

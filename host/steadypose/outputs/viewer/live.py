@@ -13,9 +13,9 @@ from steadypose.core.scene import Event, RigStatus, Scene
 from steadypose.live.hub import Hub
 from steadypose.live.links import LinkManager
 from steadypose.outputs.overview import Facts, account_of
-from steadypose.outputs.playback import DisplayState, Happening
 from steadypose.outputs.viewer.feed import Json, Order, PageFeed
 from steadypose.outputs.viewer.window import Window
+from steadypose.runs.reading.states import DisplayState, Happening
 from steadypose.runs.repair_history import Entry, RepairHistory
 from steadypose_common.errors import InputError
 from steadypose_common.text import natural
@@ -59,7 +59,7 @@ class HostFeed(PageFeed):
         self._hub, self.zones = hub, hub.zones.outlines
         hub.listeners.append(self._listen)
         if isinstance(hub, Hub):
-            hub.run.watchers.append(self._note)
+            hub.run.writer.watchers.append(self._note)
 
     def panels(self) -> Json:
         status, self._watched_until = self._status, time.monotonic() + WATCHED_S
@@ -105,7 +105,7 @@ class HostFeed(PageFeed):
             hub.record(None)
         elif (
             isinstance(hub, Hub)
-            and (repairs := hub.run.repairs)
+            and (repairs := hub.run.writer.repairs)
             and _revision(repairs, order.name) == order.revision
         ):
             repairs.undo(order.name)
@@ -127,7 +127,7 @@ class HostFeed(PageFeed):
         if self._status_due <= now < self._watched_until:
             self._status_due, self._status = now + STATUS_S, hub.status(hub.now)
             self._is_continuous = hub.recorder.is_continuous
-            repairs = hub.run.repairs if isinstance(hub, Hub) else None
+            repairs = hub.run.writer.repairs if isinstance(hub, Hub) else None
             if repairs and len(repairs.history) != self._repairs_counted:
                 self._repairs_counted, self._repairs = len(repairs.history), _standing(repairs)
 
@@ -142,7 +142,9 @@ class HostFeed(PageFeed):
             scene = scene._replace(occupancy=self._with_hull.occupancy)
         self._seen.update(views)
         states = dict.fromkeys(run.fuser.rig, "absent") | dict.fromkeys(self._seen, "lost")
-        states |= {it: run.fuser.state(it) for it in self._seen if it in views or run.totals.is_connected(it)}
+        states |= {
+            it: run.fuser.state(it) for it in self._seen if it in views or run.writer.totals.is_connected(it)
+        }
         return DisplayState(scene, run.fuser.rig, views, states, frame)
 
 

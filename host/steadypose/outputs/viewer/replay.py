@@ -1,31 +1,33 @@
 """A stored run in the console. Each page has a playhead of its own."""
 
 import signal
-import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 
-from steadypose.outputs.archive.run import Archive
-from steadypose.outputs.archive.stamps import Target
 from steadypose.outputs.footage import films_of
-from steadypose.outputs.playback import DisplayState
+from steadypose.outputs.viewer.browsing import Browser
 from steadypose.outputs.viewer.feed import Json, Look, PageFeed
 from steadypose.outputs.viewer.pictures import Projector
 from steadypose.outputs.viewer.window import Window
+from steadypose.runs.reading.stamps import Target
+from steadypose.runs.reading.states import DisplayState
 from steadypose_common.errors import InputError
+
+WATCH_S = 0.25
+"""This is the time between checks that the run's files have not been replaced."""
 
 
 class ReplayFeed(PageFeed):
     mode, busy_share = "replay", 1.0
 
-    def __init__(self, archive: Archive, videos: Path | None = None) -> None:
+    def __init__(self, browser: Browser, videos: Path | None = None) -> None:
         super().__init__(None, most_events=None)
-        self._archive, self.title = archive, archive.path.resolve().name
-        self.zones = archive.zones.outlines
-        (first, start), (last, end) = archive.first, archive.last
-        rig, rate = archive.display(Target("frame", first)).rig, (last - first) / (end - start or 1) or 1
+        self._browser, self.title = browser, browser.run.path.resolve().name
+        self.zones = browser.run.zones.outlines
+        (first, start), (last, end) = browser.first, browser.last
         try:
-            films = films_of(archive.path, rig, rate, videos)
+            films = films_of(browser.run, (last - first) / (end - start or 1) or 1, videos)
         except InputError:
             if videos:
                 raise
@@ -33,21 +35,23 @@ class ReplayFeed(PageFeed):
         self._projectors = {name: Projector(film) for name, film in films.items()}
 
     def events_after(self, number: int) -> list[Json]:
-        self.note(self._archive.happenings[len(self._events) :], self._archive.clock_origin)
+        self.note(self._browser.happenings[len(self._events) :], self._browser.clock_origin)
         return super().events_after(number)
 
-    def look(self, look: Look) -> tuple[DisplayState, Json]:
-        display = self._archive.display(Target(look.field, look.value, look.ahead))
-        origin = self._archive.clock_origin
+    def look(self, look: Look) -> tuple[DisplayState | None, Json]:
+        if self._browser.run.is_replaced:  # Its poses are still the old ones, but its recording is not.
+            return None, {}
+        display = self._browser.display(Target(look.field, look.value, look.ahead))
+        origin = self._browser.clock_origin
         return display, {"clock": origin and origin + display.scene.time}
 
     def panels(self) -> Json:
-        archive = self._archive
-        totals, reasons, cameras, _ = archive.overview or ([("frames", "counting…")], [], {}, {})
+        browser = self._browser
+        totals, reasons, cameras = browser.overview or ([("frames", "counting…")], [], {})
         return {
-            "span": [archive.first._asdict(), archive.last._asdict()],
-            "reading": not archive.is_read,
-            "damage": list(archive.damage),
+            "span": [browser.first._asdict(), browser.last._asdict()],
+            "reading": not browser.is_read,
+            "damage": list(browser.run.remarks),
             "totals": totals,
             "reasons": reasons,
             "devices": [{"name": name, "facts": facts} for name, facts in cameras.items()],
@@ -60,10 +64,18 @@ class ReplayFeed(PageFeed):
 
 
 def play(path: Path, videos: Path | None, address: str, certificate: Path | None) -> None:
-    """Until interrupted."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its scratch files go
-    with Archive(path) as archive:
-        feed, window = ReplayFeed(archive, videos), Window(address, None, certificate)
-        window.feed = feed
-        with window, suppress(KeyboardInterrupt):
-            threading.Event().wait()
+    """Show the run until interrupted. If other results take its place, pages start again with those."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Its scratch files must go.
+    feed = ReplayFeed(browser := Browser(path), videos)
+    window = Window(address, None, certificate)
+    window.feed = feed
+    with window, suppress(KeyboardInterrupt):
+        while True:
+            with browser:
+                while not browser.run.is_replaced:
+                    time.sleep(WATCH_S)
+            window.feed = PageFeed(None, f"Waiting for new results in {path.name}")
+            while browser.run.is_replaced:
+                time.sleep(WATCH_S)
+                with suppress(InputError, OSError):
+                    window.feed, browser = ReplayFeed(new := Browser(path), videos), new

@@ -5,7 +5,6 @@ import itertools
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +12,8 @@ import numpy as np
 from steadypose.core.rig import Rig
 from steadypose.fusion.records import LAYOUT, NOBODY
 from steadypose.fusion.tracker import Tracker
-from steadypose.offline.inputs import detection_jobs
-from steadypose.offline.options import InputOptions
 from steadypose.offline.stature import scaled_rig
+from steadypose.offline.take_files import TakeFiles
 from steadypose.stages.framing import HINT_S, HIPS, SHOULDERS, framed, lifted
 from steadypose.timing.intake import SKELETON
 from steadypose.timing.takes import Take
@@ -35,7 +33,7 @@ _SLOTS = LAYOUT.indices(SKELETON.joints)
 Hints = list[tuple[float, Floats]]
 
 
-class _Census(NamedTuple):
+class TrackSnapshot(NamedTuple):
     time: float
     stamps: dict[str, float]
     people: dict[int, Floats]
@@ -45,12 +43,8 @@ class _Census(NamedTuple):
     """Those who are not yet believed in, and the cameras that see them."""
 
 
-def guided(take: Take, path: Path, input_options: InputOptions) -> Take:
-    jobs = {
-        name: job
-        for name, job in detection_jobs(path, take.rig, input_options).items()
-        if job.choice.takes_hints
-    }
+def redetected(take: Take, files: TakeFiles) -> Take:
+    jobs = {name: job for name, job in files.detection_jobs(take.rig).items() if job.takes_hints}
     tried: dict[str, Hints] = {name: [] for name in jobs}
     for _ in range(ROUNDS if jobs else 0):
         hints = {
@@ -80,7 +74,7 @@ def _untried(hints: Hints, tried: Hints) -> Hints:
     return fresh
 
 
-def _censuses(take: Take, rig: Rig) -> Iterator[_Census]:
+def _snapshots(take: Take, rig: Rig) -> Iterator[TrackSnapshot]:
     tracker, due, lone_due = Tracker(rig, SKELETON), -np.inf, -np.inf
     had_lone: set[str] = set()
     for _, instant in take.instants():
@@ -103,32 +97,34 @@ def _censuses(take: Take, rig: Rig) -> Iterator[_Census]:
             lasting = [it for it in lone if not is_next or it[0] <= had_lone]
             lone_due, had_lone = instant.time + LONE_S, {name for seen_by, _ in lone for name in seen_by}
             lone = lasting
-        yield _Census(instant.time, instant.times, people, tracker.matched(), lone)
+        yield TrackSnapshot(instant.time, instant.times, people, tracker.matched(), lone)
 
 
 def _hints(take: Take) -> dict[str, Hints]:
     rig = scaled_rig(take.rig, 1 / take.stature)
     hints: dict[str, Hints] = {name: [] for name in rig}
-    for census, around in _with_neighbours(_censuses(take, rig)):
+    for snapshot, around in _with_neighbours(_snapshots(take, rig)):
         people: dict[int, Floats] = {}
-        for other in sorted(around, key=lambda it: -abs(it.time - census.time)):
+        for other in sorted(around, key=lambda it: -abs(it.time - snapshot.time)):
             people |= other.people
-        for name, stamp in census.stamps.items():
-            missed = [joints for id, joints in people.items() if (id, name) not in census.matched]
-            missed += [joints for seen_by, joints in census.lone if name not in seen_by]
+        for name, stamp in snapshot.stamps.items():
+            missed = [joints for id, joints in people.items() if (id, name) not in snapshot.matched]
+            missed += [joints for seen_by, joints in snapshot.lone if name not in seen_by]
             if missed and len(found := framed(rig[name], np.array(missed))):
                 hints[name].append((stamp / take.time_scales.get(name, 1.0), found))
     return hints
 
 
-def _with_neighbours(censuses: Iterator[_Census]) -> Iterator[tuple[_Census, list[_Census]]]:
+def _with_neighbours(
+    snapshots: Iterator[TrackSnapshot],
+) -> Iterator[tuple[TrackSnapshot, list[TrackSnapshot]]]:
     """Each with those within `BRIDGE_S` of it."""
-    window, waiting = deque[_Census](), deque[_Census]()
-    for census in itertools.chain(censuses, [None]):
-        while waiting and (census is None or census.time > waiting[0].time + BRIDGE_S):
+    window, waiting = deque[TrackSnapshot](), deque[TrackSnapshot]()
+    for snapshot in itertools.chain(snapshots, [None]):
+        while waiting and (snapshot is None or snapshot.time > waiting[0].time + BRIDGE_S):
             while window[0].time < waiting[0].time - BRIDGE_S:
                 window.popleft()
             yield waiting.popleft(), list(window)
-        if census:
-            window.append(census)
-            waiting.append(census)
+        if snapshot:
+            window.append(snapshot)
+            waiting.append(snapshot)

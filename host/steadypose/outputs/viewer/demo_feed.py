@@ -11,10 +11,10 @@ from steadypose.core.rig import Rig
 from steadypose.core.scene import Instant
 from steadypose.fuser import Fuser
 from steadypose.geometry.camera import rotation_matrix
-from steadypose.outputs.playback import DisplayState, Happening
 from steadypose.outputs.viewer.feed import Json, Order, PageFeed
 from steadypose.outputs.viewer.pictures import jpeg
 from steadypose.outputs.viewer.window import Window
+from steadypose.runs.reading.states import DisplayState, Happening
 from steadypose.simulation.mishaps import KNOCK_DEG
 from steadypose.timing.intake import SKELETON
 
@@ -27,7 +27,7 @@ PATIENCE_S = 15.0
 _TURN = rotation_matrix(np.radians(KNOCK_DEG))
 
 
-class Sandbox(PageFeed):
+class DemoFeed(PageFeed):
     """A camera's next knock turns it back. There is none until the last has been repaired."""
 
     mode, title, busy_share = "live", "demo", 0.5

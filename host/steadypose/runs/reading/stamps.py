@@ -1,5 +1,6 @@
 """Places in a run, whose frame numbers and times both rise."""
 
+import math
 from typing import Literal, NamedTuple
 
 
@@ -20,3 +21,6 @@ class Target(NamedTuple):
 
     def of(self, stamp: Stamp) -> float:
         return getattr(stamp, self.field)
+
+
+FIRST, LAST = Target("frame", -math.inf), Target("frame", math.inf)

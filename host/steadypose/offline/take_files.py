@@ -1,0 +1,157 @@
+"""The first two steps of a take's path: open its files, and detect the people in them."""
+
+import hashlib
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from steadypose.core.rig import Rig
+from steadypose.formats import openpose
+from steadypose.formats.audio import sound_track
+from steadypose.formats.keypoint_layouts import LAYOUTS
+from steadypose.offline.folders import Footage, TakeFolder
+from steadypose.offline.options import FusionOptions, InputOptions
+from steadypose.offline.recorded import RecordedTake
+from steadypose.runs import recording
+from steadypose.runs.reading.moments import calibration_in
+from steadypose.timing.intake import widened
+from steadypose.timing.sound import LISTEN_S, RATE_HZ, heard_delays
+from steadypose.timing.takes import CameraStream, Take
+from steadypose_common.cache import file_digest
+from steadypose_common.errors import InputError
+from steadypose_proto.codec import View
+
+if TYPE_CHECKING:
+    from steadypose.offline.videos import DetectionJob
+
+BLOCK = 128
+"""So many OpenPose files are read at a time."""
+
+
+def is_recording(path: Path) -> bool:
+    return path.suffix.lower() == recording.SUFFIX
+
+
+class TakeFiles:
+    """A take as the user gave it. Its folder is scanned once, and it can be sent to another process."""
+
+    def __init__(self, path: Path, calibration: Path | None, options: InputOptions | None = None) -> None:
+        self.path, self.calibration, self.options = path, calibration, options or InputOptions()
+        self.is_recording, self.folder = is_recording(path), TakeFolder(path)
+        room = Path(self.options.background or "")
+        self._empty_room = TakeFolder(room) if self.options.background and room.is_dir() else None
+        self._recorded = RecordedTake(path)
+        self._jobs: dict[tuple[Footage, int], DetectionJob] = {}
+
+    @cached_property
+    def recorded_calibration(self) -> tuple[Rig | None, bool]:
+        """A recording's own calibration, and whether a host wrote it."""
+        return calibration_in(self.path) if self.is_recording else (None, False)
+
+    @cached_property
+    def rig(self) -> Rig | None:
+        """The calibration that the user gave, under the take's names; or else a recording's own."""
+        if self.calibration:
+            return Rig.load(self.calibration).renamed(self.options.names)
+        return self.recorded_calibration[0]
+
+    def recipe(self, fusion: FusionOptions) -> str:
+        """A digest of all that the results depend on. Footage counts by its files' names, sizes and times."""
+        given, options = self.calibration and Rig.load(self.calibration).digest, self.options
+        models = [options.head_model, fusion.extras.motion_model, Path(options.network)]
+        further: list[object] = [file_digest(it) for it in models if it and it.is_file()]
+        further += [it.digest for it in [self._empty_room] if it] + [it for it in [options.detector] if it]
+        sources = options, fusion, given, self.folder.digest, *further
+        return hashlib.sha256(repr(sources).encode()).hexdigest()[:16]
+
+    def footage(self, rig: Rig | None) -> dict[str, Footage]:
+        but = None if self._empty_room else self.options.background
+        return {} if self.is_recording else self.folder.footage(rig, self.options.pattern, but)
+
+    def detection_jobs(self, rig: Rig | None) -> dict[str, "DetectionJob"]:
+        """Each camera that has pictures has a job."""
+        options = self.options
+        footage = {name: own for name, own in self.footage(rig).items() if not own.is_openpose}
+        if not footage:
+            if not self.is_recording and (options.background or options.masks or options.head_model):
+                raise InputError(
+                    f"{self.path} holds OpenPose folders, and silhouettes and heads need pictures"
+                )
+            if options.detector:
+                raise InputError(f"{self.path} holds keypoints, and a detector needs pictures")
+            return {}
+        from steadypose.offline.videos import DetectionJob  # It brings in the device's libraries.
+
+        rooms = {}
+        if options.background:
+            own_room = self._empty_room
+            rooms = own_room.footage(rig) if own_room else self.folder.footage(rig, options.background)
+            if missing := sorted(footage.keys() - rooms.keys()):
+                raise InputError(f"{options.background} gives no background for {missing[0]}")
+        turns = {name: rig[name].turns if rig else 0 for name in footage}
+        return {
+            name: self._jobs.setdefault(
+                (own, turns[name]), DetectionJob(own, rooms.get(name), options, turns[name])
+            )
+            for name, own in footage.items()
+        }
+
+    def picture_sizes(self, known: Rig | None) -> dict[str, tuple[int, int]]:
+        """The sizes of the cameras that are not `known`. It is empty while known ones may be meant."""
+        stated = {name: self.options.size_of(name) for name in self.footage(None)}
+        stated |= {name: job.size for name, job in self.detection_jobs(None).items()}
+        stated |= self._recorded.sizes if self.is_recording else {}
+        new = [name for name in stated if not (known and known.find(name))]
+        if known and len(known) > len(stated) - len(new):
+            return {}
+        if lacking := [name for name in new if not stated[name]]:
+            raise InputError(
+                f"{self.path} holds keypoints, which do not say how large {lacking[0]}'s pictures were: "
+                "give --size WxH, or a calibration"
+            )
+        return {name: size for name in new if (size := stated[name])}
+
+    def heard_delays(self, rig: Rig) -> dict[str, float]:
+        """The delays of the videos that share a sound. With `--fps` their own times do not hold."""
+        footage = {} if self.options.fps else self.footage(rig)
+        videos = {name: it.path for name, it in footage.items() if it.path.is_file()}
+        tracks = {name: sound_track(video, RATE_HZ, LISTEN_S) for name, video in videos.items()}
+        return heard_delays({name: track for name, track in tracks.items() if track is not None})
+
+    def detect(self, rig: Rig) -> Take:
+        """The people in each camera's pictures. A camera that states no size gets that of its pictures."""
+        if self.is_recording:
+            return self._recorded.take(rig)
+        streams, footage = {}, self.footage(rig)
+        if jobs := self.detection_jobs(rig):
+            from steadypose.offline.videos import video_streams
+
+            guessed = [name for name in jobs if rig[name].size_guessed]
+            rig = rig.with_cameras(rig[name].sized(jobs[name].size) for name in guessed)
+            streams = video_streams(jobs, rig)
+        for name in footage.keys() - jobs.keys():
+            size = self.options.size_of(name)
+            rig = rig.with_cameras([rig[name].sized(size)]) if size else rig
+            streams[name] = self._keypoint_stream(
+                footage[name].path, rig[name].scale_from(size) if size else 1.0
+            )
+        return Take.of(rig, {name: streams[name].keeping_start() for name in footage})
+
+    def _keypoint_stream(self, folder: Path, scale: float) -> CameraStream:
+        if (fps := self.options.fps) is None:
+            raise InputError(f"{folder} is OpenPose output, which has no times: give --fps")
+        files, named = self.folder.frame_files(folder), self.options.skeleton
+        layout = openpose.layout_in(files, named) or LAYOUTS["coco17"]
+
+        def views() -> Iterator[tuple[float, View]]:
+            for start in range(0, len(files), BLOCK):
+                counts, people = openpose.read_all(files.paths(span := slice(start, start + BLOCK)), layout)
+                keypoints = widened(people, layout.skeleton)
+                if scale != 1:
+                    keypoints[..., :2] = (keypoints[..., :2] + 0.5) * scale - 0.5  # Pixel centres are whole.
+                rows = zip(files.numbers[span], pairwise(accumulate(counts, initial=0)), strict=True)
+                yield from ((int(number) / fps, View(keypoints[first:end])) for number, (first, end) in rows)
+
+        return CameraStream(1 / fps, len(files), views)

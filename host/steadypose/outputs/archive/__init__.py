@@ -1,1 +1,0 @@
-"""A stored run, at any frame, without reading what comes before it."""
