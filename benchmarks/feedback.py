@@ -32,7 +32,7 @@ Steps = Iterator[tuple[Fuser, Scene]]
 
 def sample_take(name: str, *, guidance: bool = True) -> Take:
     take = (files := TakeFiles(folder := footage(name), None)).detect(Rig.load(folder / "Calib.qca.txt"))
-    return redetected(take, files) if guidance else take
+    return redetected(take, files.detection_jobs(take.rig)) if guidance else take
 
 
 def offline(take: Take) -> Steps:

@@ -9,8 +9,8 @@ from scipy.spatial.transform import Rotation
 from benchmarks.exporting.readers import gaps_mm, read_bvh, read_trc
 from benchmarks.exporting.takes import RATE, acrobat, all_exported, exported, filmed, times_of
 from benchmarks.report import Report
+from steadypose.body.contacts import floor_height, lowest_point
 from steadypose.geometry.humanoid import ANKLES, TOES
-from steadypose.outputs.fit.contacts import floor_height, lowest_point
 from steadypose.runs.reading.run import StoredRun
 from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import BLAZEPOSE21, HALPE26, LIMBS

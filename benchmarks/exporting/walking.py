@@ -11,9 +11,9 @@ from benchmarks.exporting.readers import read_table, rms
 from benchmarks.exporting.takes import all_exported, exported, filmed, mocap, times_of
 from benchmarks.gaits import RUNS, WALKS
 from benchmarks.report import Report
+from steadypose.body.contacts import spans
 from steadypose.geometry.humanoid import HEELS, HIPS, SHOULDERS, SIDES, TOES
 from steadypose.geometry.kinematics import unit
-from steadypose.outputs.fit.contacts import spans
 from steadypose.simulation import Motion, standing
 from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import COCO17, HALPE26, Skeleton

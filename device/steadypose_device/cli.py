@@ -249,16 +249,21 @@ def prepare(
 def fetch(
     folder: Annotated[Path, typer.Argument(metavar="DIR")],
     network: Annotated[
-        str, typer.Option(help="blazepose, rtmo, rtmpose, rtmpose-feet, or DETECTOR+LANDMARKS.")
+        str,
+        typer.Option(help="blazepose, blazepose-heavy, rtmo, rtmpose, rtmpose-feet, or DETECTOR+LANDMARKS."),
     ] = "blazepose",
 ) -> None:
     """Download a network into a folder, for --models on a machine without internet."""
-    from steadypose_models.catalogue import CHOICES, CHOICES_IN_WORDS
+    from steadypose_models.catalogue import BLAZEPOSE_HEAVY, BLAZEPOSE_LANDMARKS, CHOICES, CHOICES_IN_WORDS
     from steadypose_models.store import fill
 
     if network.lower() not in CHOICES:
         raise InputError(f"there is no network {network}: choose {CHOICES_IN_WORDS}")
-    for path, source in zip(fill(folder, CHOICES[network.lower()]), CHOICES[network.lower()], strict=True):
+    networks = list(CHOICES[network.lower()])
+    networks += [BLAZEPOSE_HEAVY] * (
+        BLAZEPOSE_LANDMARKS in networks
+    )  # `process` takes its second look with it.
+    for path, source in zip(fill(folder, networks), networks, strict=True):
         print(f"{path}: {source.credit}")
 
 

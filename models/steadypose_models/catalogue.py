@@ -72,6 +72,14 @@ OBJECTRON = Tarball(
     size_bytes=32_667_233,
     sha256="fc3e37b326b05e8f596099c90b3e0931b05a56cd3160b9ac450b621794bac94c",
 )
+POSE = Tarball(
+    name="@mediapipe/pose",
+    version="0.5.1675469404",
+    maker="Google",
+    licence="Apache-2.0",
+    size_bytes=40_985_403,
+    sha256="8bb349a7b3a3ba699df23be804ddd3b3eab810b50b15406894be257859388a84",
+)
 POSE2SIM = Wheel(
     requirement="pose2sim==0.10.49",
     maker="David Pagnon and the Pose2Sim contributors",
@@ -95,6 +103,17 @@ BLAZEPOSE_LANDMARKS = Network(
     sha256="e9a5c5cb17f736fafd4c2ec1da3b3d331d6edbe8a0d32395855aeb2cdfd64b9f",
     input_range=(0.0, 1.0),
     outputs=(("landmarks", "Identity"), ("probability", "Identity_1"), ("heatmaps", "Identity_3")),
+)
+BLAZEPOSE_HEAVY = replace(
+    BLAZEPOSE_LANDMARKS,
+    name="blazepose-heavy",
+    package=POSE,
+    member="package/pose_landmark_heavy.tflite",
+    alone=(
+        "https://storage.googleapis.com/mediapipe-assets/pose_landmark_heavy.tflite?generation=1661875897944151",
+        27_709_200,
+    ),
+    sha256="59e42d71bcd44cbdbabc419f0ff76686595fd265419566bd4009ef703ea8e1fe",
 )
 SSD = Network(
     name="ssd",
@@ -170,11 +189,13 @@ ULTRALYTICS = Export("ultralytics", (640, 640), rgb=True, std=(255.0, 255.0, 255
 DETECTORS: dict[str, Network | Export] = {"ssd": SSD, "yolox": YOLOX, "face": BLAZEPOSE_DETECTOR}
 LANDMARKS: dict[str, Network | Export] = {
     "blazepose": BLAZEPOSE_LANDMARKS,
+    "blazepose-heavy": BLAZEPOSE_HEAVY,
     "rtmpose": RTMPOSE,
     "rtmpose-feet": RTMPOSE_FEET,
 }
 CHOICES: dict[str, tuple[Network | Export, ...]] = {
     "blazepose": NETWORKS,
+    "blazepose-heavy": (SSD, BLAZEPOSE_HEAVY),
     "rtmo": (RTMO,),
     "rtmpose": (YOLOX, RTMPOSE),
     "rtmpose-feet": (YOLOX, RTMPOSE_FEET),

@@ -19,6 +19,7 @@ from steadypose_device.networks.search import Sweep
 from steadypose_device.pipeline import PoseEstimator
 from steadypose_models.catalogue import (
     BLAZEPOSE_DETECTOR,
+    BLAZEPOSE_HEAVY,
     BLAZEPOSE_LANDMARKS,
     CHOICES,
     CHOICES_IN_WORDS,
@@ -87,12 +88,13 @@ class Choice:
 
     @property
     def skeleton(self) -> Skeleton:
-        layouts: dict[object, Skeleton] = {BLAZEPOSE_LANDMARKS: BlazePose.skeleton, RTMPOSE_FEET: HALPE26}
-        return next((layouts[it] for it in self._networks if it in layouts), COCO17)
+        return (
+            BlazePose.skeleton if self.takes_hints else HALPE26 if RTMPOSE_FEET in self._networks else COCO17
+        )
 
     @property
     def takes_hints(self) -> bool:
-        return BLAZEPOSE_LANDMARKS in self._networks
+        return BLAZEPOSE_LANDMARKS in self._networks or BLAZEPOSE_HEAVY in self._networks
 
     def files(self) -> list[Path]:
         """Fetched and converted, if they are not yet."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadypose_common.arrays import Floats, Image
-from steadypose_device.inference.engine import Engine
+from steadypose_device.inference.engine import Engine, Tensors
 from steadypose_device.networks.boxes import CROP_MARGIN, Box, hide_around
 from steadypose_device.networks.crops import Crop
 from steadypose_device.networks.detectors import sigmoid
@@ -26,7 +26,7 @@ FEWEST_JOINTS = 3
 REFINE_RADIUS, MIN_HEAT = 3, 0.45
 """In cells of a heatmap; and the least peak that refines its joint."""
 
-_SIZE = 256
+CROP_PX = 256
 _JOINTS = len(BLAZEPOSE_ROWS)
 _POINTS = np.array([*BLAZEPOSE_ROWS, 33, 34])  # two extra landmarks frame the body
 _LIMBS, _TRUNK = np.array(BLAZEPOSE21.pairs(LIMBS + GIRDLES + FLANKS)), np.ravel(BLAZEPOSE21.pairs(GIRDLES))
@@ -81,21 +81,17 @@ def estimate(
     """The network follows whoever is plainest, so those `ahead` and all beside a `box` are hidden from it."""
     if not crops:
         return []
-    cuts = np.stack([crop.cut(image, _SIZE) for crop in crops])
+    cuts = np.stack([crop.cut(image, CROP_PX) for crop in crops])
     if box:
         hide_around(cuts[0], crops[0], box)
-    painted = [_paint_out(cut, crop, ahead) for cut, crop in zip(cuts, crops, strict=True)]
+    painted = [paint_out(cut, crop, ahead) for cut, crop in zip(cuts, crops, strict=True)]
     outputs = engine(cuts)
-    landmarks = outputs["landmarks"].reshape(len(crops), -1, 5)[:, _POINTS]
-    points = _refined(landmarks[..., :2] / _SIZE, outputs["heatmaps"])
-    scores = sigmoid(landmarks[:, :_JOINTS, 3:]).min(axis=-1)  # visible, and inside the picture
-    peaks = sigmoid(outputs["heatmaps"].max(axis=(2, 3))[:, _POINTS[:_JOINTS]])
+    points, scores, peaks = read_out(outputs)
     poses: list[Landmarks | None] = [None] * len(crops)
     for i in np.flatnonzero(outputs["probability"][:, 0] > MIN_PROBABILITY):
         pixels = crops[i].to_picture(points[i])
         inside = np.asarray(((pixels >= 0) & (pixels < image.shape[1::-1])).all(axis=1))[:_JOINTS]
-        columns, rows = (points[i, :_JOINTS] * _SIZE).astype(int).clip(0, _SIZE - 1).T
-        hidden, judged = painted[i][rows, columns] != 0, _JUDGED & inside
+        hidden, judged = is_painted(painted[i], points[i, :_JOINTS]), _JUDGED & inside
         clarity = float(peaks[i, judged].mean()) if judged.sum() >= FEWEST_JOINTS else 0.0
         behind = bool(painted[i].any())
         trust = np.where(hidden, HIDDEN, 1) * (VAGUE_SCORE if behind and clarity < CLEAR else 1)
@@ -110,7 +106,20 @@ def estimate(
     return poses
 
 
-def _paint_out(cut: Image, crop: Crop, others: Sequence[Landmarks]) -> Image:
+def read_out(outputs: Tensors) -> tuple[Floats, Floats, Floats]:
+    """For each crop: its points from 0 to 1 across it, how visible each joint is, and its heatmap's peak."""
+    landmarks = outputs["landmarks"].reshape(len(outputs["landmarks"]), -1, 5)[:, _POINTS]
+    points = refined(landmarks[..., :2] / CROP_PX, outputs["heatmaps"])
+    scores = sigmoid(landmarks[:, :_JOINTS, 3:]).min(axis=-1)  # A joint must be visible, and in the picture.
+    return points, scores, sigmoid(outputs["heatmaps"].max(axis=(2, 3))[:, _POINTS[:_JOINTS]])
+
+
+def is_painted(paint: Image, points: Floats) -> NDArray[np.bool_]:
+    columns, rows = (points * CROP_PX).astype(int).clip(0, CROP_PX - 1).T
+    return np.asarray(paint[rows, columns] != 0)
+
+
+def paint_out(cut: Image, crop: Crop, others: Sequence[Landmarks]) -> Image:
     """Returns where the paint is."""
     mask = np.zeros(cut.shape[:2], np.uint8)
     for other in (it for it in others if it.is_near(crop)):
@@ -124,7 +133,7 @@ def _paint_out(cut: Image, crop: Crop, others: Sequence[Landmarks]) -> Image:
     return mask
 
 
-def _refined(points: NDArray[np.floating], heatmaps: NDArray[np.float32]) -> Floats:
+def refined(points: NDArray[np.floating], heatmaps: NDArray[np.float32]) -> Floats:
     """Move each (crops, points, 2) regressed point to the centre of the squared heat around it, if any."""
     size = heatmaps.shape[-1]
     cells = np.floor(points * size).astype(int)[..., None] + np.arange(-REFINE_RADIUS, REFINE_RADIUS + 1)

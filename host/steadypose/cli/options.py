@@ -97,7 +97,8 @@ Address = Annotated[str, typer.Option(metavar="ADDRESS", help="Where the host li
 Network = Annotated[
     str,
     typer.Option(
-        help="For videos: blazepose, rtmo, rtmpose, rtmpose-feet, none, or an Ultralytics ONNX file."
+        help="For videos: blazepose, blazepose-heavy, rtmo, rtmpose, rtmpose-feet, none, or an Ultralytics "
+        "ONNX file."
     ),
 ]
 Shape = Annotated[bool | None, typer.Option("--shape", help="Build the visual hull from silhouettes.")]

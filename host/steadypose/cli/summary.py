@@ -41,7 +41,7 @@ def print_summary(summary: dict[str, Any], folder: Path, *, shapes: bool = False
         )
     if cause := complaint(summary):
         print(cause, file=sys.stderr)
-    elif frames and not people and not shapes:
+    if frames and not people and not shapes:
         print(
             "Nobody was seen by two cameras at once. If people were there, check that the calibration is of "
             "these cameras, and that their names are not exchanged.",

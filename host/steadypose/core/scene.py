@@ -50,6 +50,8 @@ class Person(NamedTuple):
     """(capsules, 7) both ends and the radius of each, as fitted to the hull, if shapes are on."""
     kinematics: Floats | None = None
     """`position`, `velocity`, `heading` and `uncertainty` in one row, which is quicker to make than four."""
+    body: Floats | None = None
+    """These are the coordinates of their solved body and the deviation of each, in results that have one."""
 
     @property
     def position(self) -> Floats:

@@ -140,7 +140,15 @@ class Tracker:
         ids, joints, raw_joints, own_colours, kinematics = self._outputs[reported]
         if turnover:
             ids = self._name_people()
-        arrays = joints.copy(), raw_joints.copy(), own_colours.copy(), _NONES, _NONES, kinematics.copy()
+        arrays = (
+            joints.copy(),
+            raw_joints.copy(),
+            own_colours.copy(),
+            _NONES,
+            _NONES,
+            kinematics.copy(),
+            _NONES,
+        )
         people = list(map(_new, _PERSON, zip(ids.tolist(), *arrays)))  # noqa: B905  # a keyword slows it
         if turnover:
             people = [person for person in people if person.id]

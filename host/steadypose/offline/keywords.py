@@ -25,6 +25,8 @@ class Keywords(TypedDict, total=False):
 
     fps: Annotated[float, Field(ge=0.01, le=2000)] | None
     causal: bool
+    fast: bool
+    cutoff: Annotated[float, Field(ge=0, le=1000)]
     method: Literal["default", "paper", "geometry", "appearance"]
     repair: bool
     trust_calibration: bool

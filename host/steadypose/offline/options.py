@@ -10,6 +10,9 @@ from steadypose.core.axes import Axis, Unit
 from steadypose.stages.extras import Extras
 from steadypose_common.arrays import Image
 
+CUTOFF_HZ = 6.0
+"""By default the body solve begins to smooth at about this frequency."""
+
 Detector = Callable[[Image], ArrayLike | None]
 """A detector takes an RGB picture, and gives the (people, joints, 3) pixels and scores of its people."""
 
@@ -58,6 +61,9 @@ class FusionOptions:
     motion: bool = False
     extras: Extras = field(default_factory=Extras)
     trust_calibration: bool = False
+    fast: bool = field(default=False, repr=False)
+    """A fast run has no second look at the videos."""
+    cutoff: float = field(default=CUTOFF_HZ, repr=False)
 
     @property
     def repairs(self) -> bool:
@@ -66,6 +72,10 @@ class FusionOptions:
     @property
     def refines(self) -> bool:
         return self.method == "default" and not self.causal
+
+    @property
+    def looks_again(self) -> bool:
+        return not (self.causal or self.fast)
 
     @property
     def looks_ahead(self) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 from steadypose.offline.options import FusionOptions
 from steadypose.offline.preparation import Preparation, announce, first_rig, prepare
 from steadypose.offline.redetection import redetected
-from steadypose.offline.second_pass import refine
+from steadypose.offline.refinement import Refiner
 from steadypose.offline.storing import store
 from steadypose.offline.take_files import TakeFiles
 from steadypose.offline.tracking import is_hosts_own, replay, track
@@ -22,6 +22,7 @@ def process(
     options = files.options
     source = {"path": str(files.path.absolute()), "fps": options.fps, "pattern": options.pattern}
     about = {"input": source | {"names": dict(options.names)}, "recipe": files.recipe(fusion)}
+    looks, progress = None, progress_bars()
     if is_hosts_own(files, fusion):
         tracking = replay(files, fusion)
     else:
@@ -29,11 +30,19 @@ def process(
         preparation = preparation or prepare(files, take, repair=fusion.looks_ahead)
         announce(files, preparation)
         take, about = preparation.applied(take), about | preparation.summary()
-        tracking = track(take if fusion.causal else redetected(take, files), preparation, fusion)
-    with progress_bars() as progress:
-        moments = progress.track(tracking.moments, tracking.length, description="Fusing")
-        moments = refine(moments, tracking.stature) if fusion.refines else moments
-        summary = store(folder, tracking, moments, about, preparation.events if preparation else None)
+        if fusion.looks_again and (jobs := files.detection_jobs(take.rig)):
+            from steadypose.offline.close_look import CloseLooks  # It brings in the device's libraries.
+
+            take, looks = (
+                redetected(take, jobs),
+                CloseLooks.of(jobs, take, progress) if fusion.refines else None,
+            )
+        tracking = track(take, preparation, fusion)
+    with progress:
+        moments = progress.track(tracking.moments, tracking.length, description="Tracking")
+        refiner = Refiner(fusion, tracking.stature, looks)
+        moments = refiner.refined(moments) if fusion.refines else moments
+        summary = store(folder, tracking, moments, preparation, lambda: about | refiner.summary())
     if preparation and fusion.repairs and (cause := refusal(summary)):
         raise InputError(f"{files.path}: {cause}")
     return summary

@@ -3,9 +3,9 @@
 import bisect
 import itertools
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,11 +13,13 @@ from steadypose.core.rig import Rig
 from steadypose.fusion.records import LAYOUT, NOBODY
 from steadypose.fusion.tracker import Tracker
 from steadypose.offline.stature import scaled_rig
-from steadypose.offline.take_files import TakeFiles
 from steadypose.stages.framing import HINT_S, HIPS, SHOULDERS, framed, lifted
 from steadypose.timing.intake import SKELETON
 from steadypose.timing.takes import Take
 from steadypose_common.arrays import Floats
+
+if TYPE_CHECKING:
+    from steadypose.offline.videos import DetectionJob
 
 ROUNDS = 2
 """Someone whom one camera saw is found in a second view, and only then placed well enough for the rest."""
@@ -43,8 +45,8 @@ class TrackSnapshot(NamedTuple):
     """Those who are not yet believed in, and the cameras that see them."""
 
 
-def redetected(take: Take, files: TakeFiles) -> Take:
-    jobs = {name: job for name, job in files.detection_jobs(take.rig).items() if job.takes_hints}
+def redetected(take: Take, all_jobs: Mapping[str, "DetectionJob"]) -> Take:
+    jobs = {name: job for name, job in all_jobs.items() if job.takes_hints}
     tried: dict[str, Hints] = {name: [] for name in jobs}
     for _ in range(ROUNDS if jobs else 0):
         hints = {

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from steadypose.core.scene import Event
+from steadypose.offline.preparation import Preparation
 from steadypose.offline.tracking import Tracking
 from steadypose.runs.disk import Disk
 from steadypose.runs.folder import RECORDING
@@ -41,23 +41,24 @@ def store(
     folder: Path,
     tracking: Tracking,
     moments: Iterable[Moment],
-    about: dict[str, Any],
-    opening_events: Callable[[float], list[Event]] | None = None,
+    preparation: Preparation | None,
+    about: Callable[[], dict[str, Any]],
 ) -> dict[str, Any]:
-    """Write the results into `folder`, and return their summary, which includes the keys `about` the take."""
-    recorder = Recorder(folder, Disk(), rig := tracking.calibration, about=about, by_host=False)
+    """Write the results into `folder`, and return their summary, to which `about` adds keys at the end."""
+    recorder = Recorder(folder, Disk(), rig := tracking.calibration, about=about(), by_host=False)
     recorder.start(Path(RECORDING).stem)
     writer, devices = RunWriter(folder, rig, recorder), dict[str, _Device]()
     try:
         for moment in moments:
             if not writer.totals.frames:
-                events = opening_events(moment.instant.time) if opening_events else []
+                events = preparation.events(moment.instant.time) if preparation else []
                 writer.note(events, frame=moment.frame, rig=moment.before.rig)
             for name in moment.picks.keys() - devices.keys():
                 devices[name] = _Device(name, rig[name].size, moment.picks[name].period)
             writer.write(
                 moment._replace(picks={it: devices[it].sent(own) for it, own in moment.picks.items()})
             )
+        recorder.about = about()
     finally:
         summary = writer.close(tracking.stepper.method.health(), tracking.stepper.median_step_us)
     return summary

@@ -12,7 +12,7 @@ from steadypose.formats import openpose
 from steadypose.formats.audio import sound_track
 from steadypose.formats.keypoint_layouts import LAYOUTS
 from steadypose.offline.folders import Footage, TakeFolder
-from steadypose.offline.options import FusionOptions, InputOptions
+from steadypose.offline.options import CUTOFF_HZ, FusionOptions, InputOptions
 from steadypose.offline.recorded import RecordedTake
 from steadypose.runs import recording
 from steadypose.runs.reading.moments import calibration_in
@@ -63,6 +63,7 @@ class TakeFiles:
         models = [options.head_model, fusion.extras.motion_model, Path(options.network)]
         further: list[object] = [file_digest(it) for it in models if it and it.is_file()]
         further += [it.digest for it in [self._empty_room] if it] + [it for it in [options.detector] if it]
+        further += ["fast"] * fusion.fast + [fusion.cutoff] * (fusion.cutoff != CUTOFF_HZ)
         sources = options, fusion, given, self.folder.digest, *further
         return hashlib.sha256(repr(sources).encode()).hexdigest()[:16]
 

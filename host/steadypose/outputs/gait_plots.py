@@ -2,18 +2,17 @@
 
 import math
 import tempfile
-from collections.abc import Iterable
 from html import escape
 from pathlib import Path
 
 import numpy as np
 
-from steadypose.core.scene import Scene
 from steadypose.core.selection import Selection
 from steadypose.geometry.humanoid import SIDES
 from steadypose.outputs.export.clinical import Gait, gait_of
 from steadypose.outputs.export.tracks import Cleaning, gather
 from steadypose.outputs.markup import BLUE, FAINT, tag
+from steadypose.runs.reading.run import StoredRun
 from steadypose_common.arrays import Floats
 from steadypose_common.errors import InputError
 
@@ -39,11 +38,11 @@ _FIGURES = {
 """By a stride's field: its title, factor and decimals."""
 
 
-def gait_section(scenes: Iterable[tuple[int, Scene]]) -> str:
+def gait_section(run: StoredRun) -> str:
     names, sections = [f"{angle}_{side[0]}" for angle in ANGLES for side in SIDES], list[str]()
     with tempfile.TemporaryDirectory() as scratch:
         try:
-            for track in gather(scenes, Selection(), Cleaning(), Path(scratch)):
+            for track in gather(run.scenes(), Selection(), Cleaning(), Path(scratch), run.summary):
                 if len(sections) < MOST_PEOPLE and (gait := gait_of(track, names)).strides:
                     sections.append(f"<h3>person {track.id}</h3>{_table(gait)}{_plots(gait)}")
         except InputError as error:
@@ -80,11 +79,10 @@ def _plots(gait: Gait) -> str:
 def _plot(gait: Gait, angle: str, title: str) -> str:
     bands, toe_offs = {}, {}
     for side in SIDES:
-        if (
-            strides := [it for it in gait.strides if it.side == side]
-        ) and f"{angle}_{side[0]}" in gait.angles:
-            times = np.array([it.start + it.duration * CYCLE for it in strides])
-            cycles = np.interp(times, gait.times, gait.angles[f"{angle}_{side[0]}"])
+        strides = [it for it in gait.strides if it.side == side]
+        times = np.reshape([it.start + it.duration * CYCLE for it in strides], (-1, len(CYCLE)))
+        cycles = np.interp(times, gait.times, gait.angles.get(f"{angle}_{side[0]}", gait.times * np.nan))
+        if len(cycles := cycles[np.isfinite(cycles).all(axis=1)]):
             bands[side] = cycles.mean(axis=0) + np.outer([-1, 0, 1], cycles.std(axis=0))
             toe_offs[side] = WIDTH * float(np.mean([it.stance_share for it in strides]))
     values = np.append(list(bands.values()), 0)

@@ -45,9 +45,18 @@ class PersonTrack:
     _trajectory: Trajectory = field(repr=False)
     _scratch: TemporaryDirectory[str] = field(repr=False)
 
-    @cached_property
+    @property
     def angles(self) -> dict[str, Floats]:
-        """(frames,) degrees under OpenSim's names, as in a `.mot` file. An unknown angle is NaN."""
+        """(frames,) degrees under OpenSim's names, as in a `.mot` file. An angle that nobody saw is NaN."""
+        return self._readings[0]
+
+    @property
+    def uncertainties(self) -> dict[str, Floats]:
+        """(frames,) degrees within which each angle is right 19 times in 20, apart from a constant offset."""
+        return self._readings[1]
+
+    @cached_property
+    def _readings(self) -> tuple[dict[str, Floats], dict[str, Floats]]:
         from steadypose.outputs.export.clinical import angles_at  # It brings in Numba.
 
         return angles_at(self._trajectory, self.times)
@@ -99,7 +108,7 @@ def load(path: str | PathLike[str]) -> Results:
             yield frame, scene
 
     people = {}
-    for trajectory in gather(noted(), Selection(), Cleaning(), Path(scratch.name)):
+    for trajectory in gather(noted(), Selection(), Cleaning(), Path(scratch.name), run.summary):
         own = np.asarray(rows.pop(trajectory.id)).reshape(-1, 3 + 4 * len(HALPE26))
         (frames, times, sound), points = own[:, :3].T.copy(), own[:, 3:].reshape(len(own), -1, 4)
         ever = np.flatnonzero(np.isfinite(points[..., 0]).any(axis=0))

@@ -64,7 +64,7 @@ def report_of(run: StoredRun) -> str:
     if history.last:
         charts = _Charts(history, remarks)
         parts += charts.coverage(), charts.cameras(history.last.rig, overview), _events(remarks)
-        parts += (_map(history, history.last.rig), f'<div class="gait">{gait_section(run.scenes())}</div>')
+        parts += (_map(history, history.last.rig), f'<div class="gait">{gait_section(run)}</div>')
     else:
         parts += "<p>The run has no frames.</p>", _events(remarks)
     return f"""<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>

@@ -13,6 +13,7 @@ from pythonosc.osc_message import OscMessage
 from pythonosc.osc_message_builder import build_msg
 from scipy.spatial.transform import Rotation
 
+from steadypose.body.causal import CausalFit
 from steadypose.core.scene import Person
 from steadypose.core.selection import Selection
 from steadypose.formats import vrm
@@ -20,7 +21,6 @@ from steadypose.formats.vrm import Avatar
 from steadypose.geometry.humanoid import ADULT, BONES, Pose
 from steadypose.live.client import LiveScene
 from steadypose.outputs.feeds.osc import udp_socket
-from steadypose.outputs.fit.causal import CausalFit
 from steadypose_common.arrays import Floats
 from steadypose_common.errors import InputError
 

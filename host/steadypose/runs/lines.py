@@ -70,6 +70,8 @@ def _entry(person: Person) -> dict[str, Any]:
     if person.capsules is not None:
         rows = zip(CAPSULES, person.capsules.round(DECIMALS).tolist(), strict=True)
         entry["capsules"] = {capsule.name: row for capsule, row in rows if math.isfinite(sum(row))}
+    if person.body is not None:
+        entry["body"] = person.body.round(DECIMALS)
     garments = zip(GARMENTS, person.colours.tolist(), strict=True)
     if colours := {name: [*map(round, rgb)] for name, rgb in garments if math.isfinite(rgb[0])}:
         entry["colours"] = colours
@@ -94,7 +96,8 @@ def _person_of(entry: dict[str, Any]) -> Person:
     # An unknown name makes a row too many, which the shape then refuses.
     values = np.fromiter(chain.from_iterable(rows), float).reshape(2 * count + len(GARMENTS), 3)
     head = np.array(entry["head"], float).reshape(3, 3) if "head" in entry else None
-    return Person(int(entry["id"]), values[:count], values[count:-2], values[-2:], head)
+    body = np.fromiter(entry["body"], float) if "body" in entry else None
+    return Person(int(entry["id"]), values[:count], values[count:-2], values[-2:], head, body=body)
 
 
 def event_of_line(line: bytes) -> tuple[int, Event]:

@@ -77,6 +77,7 @@ def _person_of(it: pb.Person) -> Person:
         np.reshape(it.head, (3, 3)) if it.head else None,
         np.reshape(it.capsules, (-1, 7)) if it.capsules else None,
         np.array([*it.position[:], *it.velocity[:], it.heading, *it.uncertainty[:]]) if it.position else None,
+        np.array(it.body[:]) if it.body else None,
     )
 
 
@@ -94,6 +95,7 @@ def _person_message(person: Person) -> pb.Person:
         colours=person.colours.ravel().tolist(),
         head=None if person.head is None else person.head.ravel().tolist(),
         capsules=None if person.capsules is None else person.capsules.ravel().tolist(),
+        body=None if person.body is None else person.body.tolist(),
     )
     if person.kinematics is not None:
         values = person.kinematics.tolist()

@@ -1,4 +1,4 @@
-"""What a run that is mostly not sound should say: the cause, and the way out."""
+"""What a run that is not all sound should say: the share, the cause, and the way out."""
 
 from typing import Any
 
@@ -19,6 +19,8 @@ WAYS_OUT = {
 }
 WRONG = ("undecided", "disagreement", "unmatched", "duplicate", "shape")
 """For the other reasons, the people of the cameras in use are right."""
+WORTH_MENDING = 0.1
+"""If more than this share of a run is not sound, the user is also told the way out."""
 HOPELESS, FEWEST_FRAMES = 0.9, 10
 """A run cannot be right if this share of its frames with anyone in view is wrong, and it has so many."""
 
@@ -29,14 +31,18 @@ def _cause(reasons: dict[str, int]) -> str:
 
 
 def complaint(summary: dict[str, Any]) -> str | None:
-    """If most frames with anyone in view are not sound."""
+    """The share of the frames with anyone in view that are not sound, and why. It is None if all are."""
     reasons, frames = summary["frames_by_reason"], summary["frames_with_detections"]
-    unsound = sum(reasons.values())
-    return (
-        f"{unsound} of the {frames} frames with people are not sound: {_cause(reasons)}."
-        if 2 * unsound > frames
-        else None
-    )
+    if not (unsound := sum(reasons.values())):
+        return None
+    start = f"{unsound} of the {frames} frames with people are not sound ({_percent(unsound / frames)})"
+    commonest, *others = sorted(reasons, key=reasons.__getitem__, reverse=True)
+    cause = _cause(reasons) if unsound > WORTH_MENDING * frames else REASONS[commonest]
+    return f"{start}: {cause}." + "".join(f" In {reasons[it]} of them, {REASONS[it]}." for it in others)
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.01 else "under 1%"
 
 
 def refusal(summary: dict[str, Any]) -> str | None:

@@ -12,12 +12,19 @@ HINT_S = 0.09
 """Between hints. A device that has found someone follows them by itself."""
 BEYOND_JOINTS = 1.1
 """How much farther from the hips than any joint the body reaches."""
+FLESH_M = {"nose": 0.22, "eye": 0.2, "ear": 0.2, "wrist": 0.2, "ankle": 0.15}
+"""A close crop reaches so far beyond these joints of an adult, and 0.1 m beyond any other."""
+LEG_M = 1.05
+"""This is how far a close crop reaches below the hips of an adult who stands."""
 SEEN, ANKLE_M = 0.5, 0.08
 USUAL_SIZES = (0.6, 1.25)
 """Against an adult. Feet that make someone larger or smaller are not on the floor."""
 
 HIPS, SHOULDERS, _ANKLES = (
     HALPE26.indices((f"left_{it}", f"right_{it}")) for it in ("hip", "shoulder", "ankle")
+)
+_FLESH_M = np.array(
+    [next((m for end, m in FLESH_M.items() if it.endswith(end)), 0.1) for it in HALPE26.joints]
 )
 _BONES, _LENGTHS = np.array(HALPE26.pairs(FLANKS + LIMBS)), np.array([BONES_M[it] for it in FLANKS + LIMBS])
 
@@ -35,6 +42,27 @@ def framed(camera: Camera, joints: Floats) -> Floats:
     reaches = np.nan_to_num(np.linalg.norm(pixels - hips[:, None], axis=-1)).max(axis=1, keepdims=True)
     up = (shoulders - hips) / (np.linalg.norm(shoulders - hips, axis=1, keepdims=True) + 1e-9)
     return np.stack([hips, hips + BEYOND_JOINTS * reaches * up], axis=1) / camera.size
+
+
+def closely_framed(camera: Camera, joints: Floats, stature: float) -> tuple[Floats, Floats]:
+    """The tightest crops around those of (people, 26, 3) whom the camera sees, since that is most exact.
+
+    It gives the (people, 26, 3) pixels and depths of their joints, and (people, 2, 2) pixels of each crop's
+    centre and of the middle of its top.
+    """
+    trunks = camera.project(joints[:, [HIPS, SHOULDERS]].mean(axis=2))
+    is_inside = np.all((trunks > 0) & (trunks < camera.size), axis=2)
+    is_in_view = np.any(is_inside, axis=1) & np.isfinite(trunks).all(axis=(1, 2))
+    joints, (hips, shoulders) = joints[is_in_view], trunks[is_in_view].swapaxes(0, 1)
+    pixels, depths = camera.project(joints), (joints - camera.centre) @ camera.rotation[2]
+    per_metre = stature * camera.matrix[0, 0] / depths
+    reaches = np.fmax.reduce(np.linalg.norm(pixels - hips[:, None], axis=-1) + _FLESH_M * per_metre, axis=1)
+    # The network expects room for legs, even where it sees none.
+    legs = LEG_M * per_metre[:, HIPS].mean(axis=1) * np.isnan(pixels[:, _ANKLES, 0]).all(axis=1)
+    up = (shoulders - hips) / (np.linalg.norm(shoulders - hips, axis=1, keepdims=True) + 1e-9)
+    return np.dstack([pixels, depths]), np.stack(
+        [hips, hips + np.maximum(reaches, legs)[:, None] * up], axis=1
+    )
 
 
 def lifted(camera: Camera, keypoints: Floats) -> Floats:

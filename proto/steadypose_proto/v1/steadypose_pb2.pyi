@@ -342,7 +342,7 @@ class Part(_message.Message):
     def __init__(self, person: _Optional[int] = ..., cubes: _Optional[bytes] = ...) -> None: ...
 
 class Person(_message.Message):
-    __slots__ = ("id", "joints", "raw_joints", "predicted", "colours", "head", "capsules", "position", "velocity", "heading", "uncertainty")
+    __slots__ = ("id", "joints", "raw_joints", "predicted", "colours", "head", "capsules", "position", "velocity", "heading", "uncertainty", "body")
     ID_FIELD_NUMBER: _ClassVar[int]
     JOINTS_FIELD_NUMBER: _ClassVar[int]
     RAW_JOINTS_FIELD_NUMBER: _ClassVar[int]
@@ -354,6 +354,7 @@ class Person(_message.Message):
     VELOCITY_FIELD_NUMBER: _ClassVar[int]
     HEADING_FIELD_NUMBER: _ClassVar[int]
     UNCERTAINTY_FIELD_NUMBER: _ClassVar[int]
+    BODY_FIELD_NUMBER: _ClassVar[int]
     id: int
     joints: _containers.RepeatedScalarFieldContainer[float]
     raw_joints: _containers.RepeatedScalarFieldContainer[float]
@@ -365,4 +366,5 @@ class Person(_message.Message):
     velocity: _containers.RepeatedScalarFieldContainer[float]
     heading: float
     uncertainty: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, id: _Optional[int] = ..., joints: _Optional[_Iterable[float]] = ..., raw_joints: _Optional[_Iterable[float]] = ..., predicted: _Optional[_Iterable[int]] = ..., colours: _Optional[_Iterable[float]] = ..., head: _Optional[_Iterable[float]] = ..., capsules: _Optional[_Iterable[float]] = ..., position: _Optional[_Iterable[float]] = ..., velocity: _Optional[_Iterable[float]] = ..., heading: _Optional[float] = ..., uncertainty: _Optional[_Iterable[float]] = ...) -> None: ...
+    body: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, id: _Optional[int] = ..., joints: _Optional[_Iterable[float]] = ..., raw_joints: _Optional[_Iterable[float]] = ..., predicted: _Optional[_Iterable[int]] = ..., colours: _Optional[_Iterable[float]] = ..., head: _Optional[_Iterable[float]] = ..., capsules: _Optional[_Iterable[float]] = ..., position: _Optional[_Iterable[float]] = ..., velocity: _Optional[_Iterable[float]] = ..., heading: _Optional[float] = ..., uncertainty: _Optional[_Iterable[float]] = ..., body: _Optional[_Iterable[float]] = ...) -> None: ...

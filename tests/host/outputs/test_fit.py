@@ -36,7 +36,7 @@ KNEE, ELBOW, WRIST = HALPE26.indices(("left_knee", "left_elbow", "left_wrist"))
 def fitted(folder, joints, times=TIMES, tracked=None, size=4096, **cleaning):
     write_people(folder, {1: joints}, times, None if tracked is None else {1: tracked})
     (track,) = gather(StoredRun(folder).scenes(), Selection(), Cleaning(**cleaning), folder)
-    poses = [block.pose for block in FittedTrack(track, size)]
+    poses = [block.pose for block in FittedTrack(track, size, planted=True)]
     return type(poses[0])(*map(np.concatenate, zip(*poses, strict=True)))
 
 

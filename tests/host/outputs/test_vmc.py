@@ -19,10 +19,10 @@ from scipy.spatial.transform import Rotation
 from benchmarks.exporting.readers import gaps_mm
 from benchmarks.exporting.skeletons import turns_deg
 from steadypose import Fuser, InputError, LiveScene, Person, RigStatus
+from steadypose.body.causal import CausalFit
 from steadypose.core.selection import Selection
 from steadypose.geometry.humanoid import BONES, TOES
 from steadypose.geometry.kinematics import turn
-from steadypose.outputs.fit.causal import CausalFit
 from steadypose.outputs.vmc import UNITY_FROM_WORLD, Performers
 from steadypose.simulation import Simulation, faults, play, ring_rig, standing
 from steadypose_proto.skeletons import BLAZEPOSE21, HALPE26

@@ -58,6 +58,9 @@ def export(
     rate: Annotated[
         float | None, typer.Option(min=1, max=2000, help="Frames a second. By default the run's.")
     ] = None,
+    keep_unsound: Annotated[
+        bool, typer.Option("--keep-unsound", help="Keep frames whose people may be in the wrong place.")
+    ] = False,
     person: People = None,
     zone: Zone = None,
     frame: Annotated[list[int] | None, typer.Option(help="For PLY. Repeat it. By default the first.")] = None,
@@ -73,7 +76,7 @@ def export(
         run,
         [it.value for it in format],
         selection,
-        Cleaning(cutoff, max_gap, rate, motion),
+        Cleaning(cutoff, max_gap, rate, motion, keep_unsound),
         frame or (),
         overwrite=overwrite,
     ):

@@ -91,6 +91,15 @@ def process(
     causal: Annotated[
         bool, typer.Option("--causal", help="Use no later frames, as a live host does.")
     ] = False,
+    fast: Annotated[
+        bool, typer.Option("--fast", help="Skip the second look at the videos, at some cost in accuracy.")
+    ] = False,
+    cutoff: Annotated[
+        float,
+        typer.Option(
+            min=0, max=1000, metavar="HZ", help="Where smoothing begins. Raise it for sprints and throws."
+        ),
+    ] = 6.0,
     method: Annotated[
         MethodName, typer.Option(help="Ours, or the paper's method or one of its baselines.")
     ] = MethodName.DEFAULT,

@@ -12,6 +12,7 @@ import numpy as np
 from steadypose.outputs.export.cleaning import marker_blocks
 from steadypose.outputs.export.clinical import gait_of
 from steadypose.outputs.export.markers import markers_of
+from steadypose.outputs.export.omissions import Tally
 from steadypose.outputs.export.tracks import Trajectory
 from steadypose.outputs.gait.strides import HEEL_STRIKE, TOE_OFF, GaitEvent
 from steadypose_common.arrays import Floats
@@ -25,7 +26,7 @@ _LABELS = {HEEL_STRIKE: ("Foot Strike", 1), TOE_OFF: ("Foot Off", 2)}
 """With their icons, as gait software knows them."""
 
 
-def write_c3d(track: Trajectory, path: Path) -> None:
+def write_c3d(track: Trajectory, path: Path, tally: Tally) -> None:
     """A long track goes on in NAME.2.c3d and so on."""
     import ezc3d
 
@@ -44,6 +45,7 @@ def write_c3d(track: Trajectory, path: Path) -> None:
                 _add_words(c3d, "TRIAL", key, np.array([frame], "<u4").view("<i2").tolist())
         if events:
             _add_events(c3d, events, first_frame / grid.rate - grid.start_s)
+        tally.add(np.isfinite(joints[:, rows, 0]))
         points = 1000 * joints[:, rows].T
         c3d["data"]["points"] = np.concatenate([points, np.ones_like(points[:1])])
         # The format has -1 for a missing point, and 0 for one that was filtered.
@@ -54,7 +56,7 @@ def write_c3d(track: Trajectory, path: Path) -> None:
 def _parts(track: Trajectory) -> Iterator[tuple[range, Floats, list[GaitEvent]]]:
     events = gait_of(track).events
     at = np.array([(event.time - track.grid.start_s) * track.grid.rate for event in events]).astype(int)
-    for steps, _, joints, _ in marker_blocks(track, MOST_FRAMES):
+    for steps, _, joints, *_ in marker_blocks(track, MOST_FRAMES):
         while steps:
             first = int(np.searchsorted(at, steps.start))
             count = min([len(steps), *(at[first + MOST_EVENTS :][:1] - steps.start)])

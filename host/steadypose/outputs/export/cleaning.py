@@ -8,10 +8,10 @@ import numpy as np
 from scipy import signal
 from scipy.interpolate import CubicSpline
 
+from steadypose.body.contacts import spans
 from steadypose.geometry.humanoid import median
 from steadypose.geometry.kinematics import axes_along
 from steadypose.outputs.export.tracks import BLOCK, Cleaning, Excerpt, Trajectory
-from steadypose.outputs.fit.contacts import spans
 from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import HALPE26, LIMBS
 
@@ -36,6 +36,8 @@ class Block(NamedTuple):
     """(frames, 26, 3). NaN where unknown."""
     heads: Floats
     """(frames, 3, 3), or NaN."""
+    statuses: list[str]
+    """Each is that of the run's frame at that time, and empty where the run does not have the person."""
 
 
 def marker_blocks(track: Trajectory, size: int = BLOCK) -> Iterator[Block]:
@@ -46,9 +48,10 @@ def marker_blocks(track: Trajectory, size: int = BLOCK) -> Iterator[Block]:
         _drop_misfits(excerpt.raw, lengths)
         points = _filtered(filled(excerpt, times, rate, track.cleaning), rate, track.cleaning.cutoff_hz)
         _drop_misfits(points := points[excerpt.own], lengths)
-        yield Block(
-            excerpt.steps, times[excerpt.own], points[:, :-2], axes_along(points[:, -2], points[:, -1])
-        )
+        heads, times = axes_along(points[:, -2], points[:, -1]), times[excerpt.own]
+        statuses = [*(it.value for it in excerpt.statuses), ""]
+        frames = excerpt.frames_at(times, rate).tolist()
+        yield Block(excerpt.steps, times, points[:, :-2], heads, [statuses[it] for it in frames])
 
 
 def filled(excerpt: Excerpt, times: Floats, rate: float, cleaning: Cleaning) -> Floats:

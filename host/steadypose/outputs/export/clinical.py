@@ -1,20 +1,21 @@
-"""The body fit for a gait lab: joint angles as an OpenSim motion, and events and strides as tables."""
+"""The body for a gait lab: joint angles as an OpenSim motion, and events and strides as tables."""
 
-import shutil
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from steadypose.geometry.humanoid import ANKLES, HEELS, TOES
-from steadypose.outputs.export.fitting import FittedTrack
+from steadypose.outputs.export.fitting import FittedBlock, FittedTrack
+from steadypose.outputs.export.omissions import Tally
 from steadypose.outputs.export.tables import table
 from steadypose.outputs.export.tracks import Trajectory
-from steadypose.outputs.gait.angles import NEEDS, PLACES, Goniometer, fixed_by
+from steadypose.outputs.gait.angles import PLACES, Goniometer, fixed_by
 from steadypose.outputs.gait.strides import GaitEvent, Stride, Walk, find_gait
-from steadypose_common.arrays import Floats
+from steadypose.outputs.gait.uncertainty import uncertainties
+from steadypose_common.arrays import Flags, Floats
 
 
 class Gait(NamedTuple):
@@ -22,35 +23,59 @@ class Gait(NamedTuple):
     strides: list[Stride]
     times: Floats
     angles: dict[str, Floats]
-    """Those that were asked for, and that the person's joints fix."""
+    """Those that were asked for and that the person's joints fix are here, with NaN where unmeasured."""
+    feet_seen: Flags
+    """(times, 2) for the left and the right foot."""
+
+
+def _readings(fitted: FittedTrack, names: list[str]) -> Iterator[tuple[FittedBlock, Floats]]:
+    """Each block, with the (2, frames, names) angles and their uncertainties. What nobody saw is NaN."""
+    goniometer = Goniometer(fitted.physique)
+    for block in fitted:
+        readings = np.empty((2, len(block.steps), len(names)))
+        if names:
+            both = goniometer.read(block.pose), uncertainties(block.deviations, block.seen)
+            readings[:] = [np.column_stack([own[name] for name in names]) for own in both]
+            readings[:, np.isnan(readings[1]) | ~(block.present & block.is_trusted)[:, None]] = np.nan
+        yield block, readings
 
 
 def gait_of(track: Trajectory, angles: Collection[str] = ()) -> Gait:
-    fitted = FittedTrack(track)
-    goniometer, names = Goniometer(fitted.physique), [it for it in fixed_by(track.seen) if it in angles]
-    parts: list[Walk] = []
-    readings: list[Floats] = []
-    for steps, pose, _, seen in fitted:
+    fitted, names = FittedTrack(track), [it for it in fixed_by(track.seen) if it in angles]
+    parts, values = list[Walk](), list[Floats]()
+    for (steps, pose, _, seen, *_), readings in _readings(fitted, names):
         hips, axes = pose.places[:, 0].copy(), pose.rotations[:, 0].copy()
-        feet = pose.joints[:, HEELS], pose.joints[:, TOES], seen[:, ANKLES]
-        parts.append(Walk(track.grid.times(steps), hips, axes, *feet))
-        if names:
-            readings.append(np.array(list(map(goniometer.read(pose).__getitem__, names))))
+        is_seen = seen[:, ANKLES] & (seen[:, HEELS] | ~track.seen[HEELS])  # Some networks have no heels.
+        parts.append(
+            Walk(track.grid.times(steps), hips, axes, pose.joints[:, HEELS], pose.joints[:, TOES], is_seen)
+        )
+        values.append(readings[0])
     if not parts:
-        return Gait([], [], np.empty(0), {})
+        return Gait([], [], np.empty(0), {}, np.empty((0, 2), bool))
     walk = Walk(*map(np.concatenate, zip(*parts, strict=True)))
-    values = dict(zip(names, np.hstack(readings), strict=True)) if names else {}
-    return Gait(*find_gait(walk, fitted.physique.leg_m), walk.times, values)
+    columns = dict(zip(names, np.concatenate(values).T, strict=True))
+    return Gait(*find_gait(walk, fitted.physique.leg_m), walk.times, columns, walk.seen)
 
 
-def angles_at(track: Trajectory, times: Floats) -> dict[str, Floats]:
-    """The angles that the person's joints fix, at these times."""
-    gait = gait_of(track, [name for name in NEEDS if name not in PLACES])
-    return {name: np.interp(times, gait.times, values) for name, values in gait.angles.items()}
+def angles_at(track: Trajectory, times: Floats) -> tuple[dict[str, Floats], dict[str, Floats]]:
+    """The angles that the person's joints fix at these times, and their uncertainties."""
+    names = [it for it in fixed_by(track.seen) if it not in PLACES]
+    blocks = [(track.grid.times(it.steps), own) for it, own in _readings(FittedTrack(track), names)]
+    if not blocks:
+        return {}, {}
+    stamps, readings = np.hstack([it[0] for it in blocks]), np.concatenate([it[1] for it in blocks], axis=1)
+    # Rounding keeps a frame that lies on the grid clear of a neighbour that is NaN.
+    places = np.interp(times, stamps, np.arange(len(stamps))).round(2)
+    angles, widths = (
+        {name: np.interp(places, np.arange(len(stamps)), it) for name, it in zip(names, own.T, strict=True)}
+        for own in readings
+    )
+    return angles, widths
 
 
-def write_gait(track: Trajectory, path: Path) -> None:
+def write_gait(track: Trajectory, path: Path, tally: Tally) -> None:
     gait = gait_of(track)
+    tally.add(gait.feet_seen)
     tables: dict[str, tuple[tuple[str, ...], list[GaitEvent] | list[Stride]]] = {
         "events": (GaitEvent._fields, gait.events),
         "strides": (Stride._fields, gait.strides),
@@ -61,20 +86,25 @@ def write_gait(track: Trajectory, path: Path) -> None:
         path.with_suffix(f".{kind}.csv").write_text(text, encoding="ascii", newline="")
 
 
-def write_mot(track: Trajectory, path: Path) -> None:
-    """It has no rows for the times at which the person was gone."""
-    fitted, names, count = FittedTrack(track), fixed_by(track.seen), 0
-    goniometer = Goniometer(fitted.physique)
-    with tempfile.TemporaryFile("w+", dir=path.parent) as rows:
-        for steps, pose, present, _ in fitted:
-            values = goniometer.read(pose)
-            columns = [it[present] for it in (track.grid.times(steps), *map(values.__getitem__, names))]
-            rows.write(table(columns, ["%.6f", "%.4f"], "\t"))
-            count += present.sum()
-        if not count:
-            return
-        header = ["Coordinates", "version=1", f"nRows={count}", f"nColumns={len(names) + 1}", "inDegrees=yes"]
-        with path.open("w", encoding="ascii", newline="") as file:
-            file.write("\n".join([*header, "endheader", "\t".join(["time", *names]), ""]))
-            rows.seek(0)
-            shutil.copyfileobj(rows, file)
+def write_mot(track: Trajectory, path: Path, tally: Tally) -> None:
+    """It has no rows for the times at which the person was gone. The uncertainties go beside it."""
+    names, sizes = fixed_by(track.seen), list[int]()
+    is_ever_measured = np.zeros(len(names), bool)
+    with tempfile.TemporaryFile(dir=path.parent) as waiting:
+        for block, readings in _readings(FittedTrack(track), names):
+            is_measured = np.isfinite(readings[0, block.present])
+            np.save(waiting, track.grid.times(block.steps)[block.present])
+            np.save(waiting, readings[:, block.present])
+            sizes.append(len(is_measured))
+            tally.add(is_measured)
+            is_ever_measured |= is_measured.any(axis=0)
+        titles = ["time", *np.compress(is_ever_measured, names)]
+        files = {"Coordinates": path, "Uncertainties": path.with_suffix(".uncertainty.sto")}
+        for part, (title, target) in enumerate(files.items() if sum(sizes) else ()):
+            header = [title, "version=1", f"nRows={sum(sizes)}", f"nColumns={len(titles)}", "inDegrees=yes"]
+            with target.open("w", encoding="ascii", newline="") as file:
+                file.write("\n".join([*header, "endheader", "\t".join(titles), ""]))
+                waiting.seek(0)
+                for _ in sizes:
+                    columns = [np.load(waiting), np.load(waiting)[part][:, is_ever_measured]]
+                    file.write(table(columns, ["%.6f", "%.4f"], "\t").replace("nan", "NaN"))

@@ -9,6 +9,7 @@ import numpy as np
 
 from steadypose.geometry.kinematics import Y_UP_FROM_WORLD
 from steadypose.outputs.export.cleaning import marker_blocks
+from steadypose.outputs.export.omissions import Tally
 from steadypose.outputs.export.tables import table
 from steadypose.outputs.export.tracks import Trajectory
 from steadypose_common.arrays import Floats
@@ -41,7 +42,7 @@ def markers_of(track: Trajectory) -> tuple[list[str], list[int]]:
     return list(rows), list(rows.values())
 
 
-def write_trc(track: Trajectory, path: Path) -> None:
+def write_trc(track: Trajectory, path: Path, tally: Tally) -> None:
     """In metres with y up, as OpenSim takes it and as Pose2Sim turns it."""
     (names, rows), count, rate = markers_of(track), len(track.steps), f"{track.grid.rate:.9g}"
     header: list[Sequence[object]] = [
@@ -55,7 +56,8 @@ def write_trc(track: Trajectory, path: Path) -> None:
     ]
     with path.open("w", encoding="utf-8", newline="") as file:
         file.writelines("\t".join(map(str, line)) + "\n" for line in header)
-        for steps, times, joints, _ in marker_blocks(track):
+        for steps, times, joints, *_ in marker_blocks(track):
+            tally.add(np.isfinite(joints[:, rows, 0]))
             text = table(
                 [track.grid.frames(steps), times, joints[:, rows] @ Y_UP_FROM_WORLD.T],
                 ["%d", "%.6f", "%.5f"],
@@ -64,18 +66,22 @@ def write_trc(track: Trajectory, path: Path) -> None:
             file.write(text.replace("nan", "NaN"))
 
 
-def write_csv(track: Trajectory, path: Path) -> None:
+def write_csv(track: Trajectory, path: Path, tally: Tally) -> None:
     """In metres, in the world's own axes. An unknown joint's cells are empty."""
     rows, has_head = np.flatnonzero(track.seen[:-2]), bool(track.seen[-1])
     titles = [f"{HALPE26.joints[row]}_{axis}" for row in rows for axis in "xyz"] + _HEAD_TITLES * has_head
     is_formula = track.name.lstrip().startswith(tuple("=+-@"))  # to a spreadsheet
     csv.writer(cell := io.StringIO()).writerow(["'" * is_formula + track.name])
+    person = cell.getvalue().removesuffix("\r\n")
     with path.open("w", encoding="utf-8", newline="") as file:
-        file.write(",".join(["frame", "time", *titles, "person\n"]))
-        for steps, times, joints, heads in marker_blocks(track):
+        file.write(",".join(["frame", "time", *titles, "status", "person\n"]))
+        for steps, times, joints, heads, statuses in marker_blocks(track):
+            tally.add(np.isfinite(joints[:, rows, 0]))
             columns = [track.grid.frames(steps), times, joints[:, rows], *[_degrees(heads)] * has_head]
-            text = table(columns, ["%d", "%.6f", "%.5f"], ",")
-            file.write(text.replace("nan", "").replace("\n", f",{cell.getvalue()[:-2]}\n"))
+            lines = table(columns, ["%d", "%.6f", "%.5f"], ",").replace("nan", "").splitlines()
+            file.writelines(
+                f"{line},{status},{person}\n" for line, status in zip(lines, statuses, strict=True)
+            )
 
 
 def _degrees(heads: Floats) -> Floats:

@@ -5,7 +5,8 @@ People wait on disk and pass through memory in blocks, so a take may be of any l
 
 import math
 from array import array
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,11 +14,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from steadypose.core.scene import Person, Scene
+from steadypose.body import stored
+from steadypose.body.contacts import floor_height, lowest_point
+from steadypose.core.scene import Person, RigStatus, Scene
 from steadypose.core.selection import Selection
 from steadypose.geometry.body import with_midpoints
-from steadypose.outputs.fit.contacts import floor_height, lowest_point
-from steadypose_common.arrays import Floats
+from steadypose.geometry.humanoid import Physique
+from steadypose.runs.verdict import WRONG
+from steadypose.timing.grid import TimeGrid, grid_through
+from steadypose_common.arrays import Flags, Floats, Indices
 from steadypose_common.errors import InputError
 from steadypose_proto.skeletons import HALPE26
 
@@ -32,7 +37,17 @@ LONGEST_S = 7 * 86400.0
 
 _ROWS = len(HALPE26) + 2
 """The joints, and then where the head's forward and left axes point, which are cleaned like them."""
-_ROW = np.dtype([("time", "f8"), ("raw", "f4", (_ROWS, 3)), ("joints", "f4", (_ROWS, 3))])
+_ROW = np.dtype(
+    [
+        ("time", "f8"),
+        ("raw", "f4", (_ROWS, 3)),
+        ("joints", "f4", (_ROWS, 3)),
+        ("body", "f4", stored.WIDTH),
+        ("status", "u1"),
+        ("is_wrong", "?"),
+    ]
+)
+_STATUSES = list(RigStatus)
 
 
 class Cleaning(NamedTuple):
@@ -42,20 +57,8 @@ class Cleaning(NamedTuple):
     rate: float | None = None
     """By default the run's own."""
     motion: bool = False
-
-
-class TimeGrid(NamedTuple):
-    rate: float
-    start_s: float
-    first_frame: int
-    length: int
-    """The run's, in steps."""
-
-    def frames(self, steps: range) -> Floats:
-        return self.first_frame + np.arange(steps.start, steps.stop, dtype=float)
-
-    def times(self, steps: range) -> Floats:
-        return self.start_s + np.arange(steps.start, steps.stop) / self.rate
+    keep_unsound: bool = False
+    """With this, frames in which the people may be in the wrong place count like any other."""
 
 
 class Excerpt(NamedTuple):
@@ -67,10 +70,23 @@ class Excerpt(NamedTuple):
     raw: Floats
     """(stamps, 28, 3) as triangulated, without outliers."""
     tracked: Floats
+    bodies: Floats
+    """(stamps, n) as a run stores them, or NaN."""
+    statuses: list[RigStatus]
+    is_left_out: Flags
+    """(stamps,), true where the frame's people may be in the wrong place. They then have no `raw` joints."""
 
     @property
     def own(self) -> slice:
         return slice(self.steps.start - self.wide.start, self.steps.stop - self.wide.start)
+
+    def frames_at(self, times: Floats, rate: float) -> Indices:
+        """The place in `stamps` that is nearest to each time, or -1 in a gap."""
+        if not len(self.stamps):
+            return np.full(len(times), -1)
+        nearest = np.interp(times, self.stamps, np.arange(len(self.stamps))).round().astype(int)
+        step_s = max(1 / rate, np.median(np.diff(self.stamps)) if len(self.stamps) > 1 else 0)
+        return np.where(np.abs(self.stamps[nearest] - times) < 0.8 * step_s, nearest, -1)
 
 
 @dataclass(frozen=True)
@@ -85,6 +101,10 @@ class Trajectory:
     """(28,): the joints that it ever has, and then twice whether it ever has a head rotation."""
     floor_m: float
     """The height of the run's floor."""
+    physique: Physique | None
+    """A person has one if the run holds their solved body, and that was solved as the `cleaning` asks."""
+    frames: Counter[str]
+    """Their frames, counted as `sound`, `degraded` or `left out`."""
 
     def excerpts(self, size: int = BLOCK) -> Iterator[Excerpt]:
         margin = math.ceil((MARGIN_S + self.cleaning.max_gap_s) * self.grid.rate)
@@ -98,7 +118,15 @@ class Trajectory:
                 stamps, self.grid.times(range(wide.start - 1, wide.stop + 1))[[0, -1]]
             )
             rows = np.fromfile(self.file, _ROW, end - first, offset=first * _ROW.itemsize)
-            yield Excerpt(steps, wide, rows["time"], *_points(rows))
+            yield Excerpt(
+                steps,
+                wide,
+                rows["time"],
+                *_points(rows),
+                rows["body"],
+                [_STATUSES[it] for it in rows["status"].tolist()],
+                rows["is_wrong"],
+            )
 
     def sample(self) -> Floats:
         """(frames, 26, 3) joints from all over it, to measure the person by: as triangulated, if ever."""
@@ -114,15 +142,21 @@ class Trajectory:
 
 def _points(rows: NDArray[np.void]) -> tuple[Floats, Floats]:
     raw, tracked = (with_midpoints(rows[field].astype(float)) for field in ("raw", "joints"))
-    raw[np.linalg.norm(raw - tracked, axis=-1) > STRAY_M] = np.nan
+    raw[np.linalg.norm(raw - tracked, axis=-1) > STRAY_M] = raw[rows["is_wrong"]] = np.nan
     return raw, tracked
 
 
 def gather(
-    scenes: Iterable[tuple[int, Scene]], selection: Selection, cleaning: Cleaning, scratch: Path
+    scenes: Iterable[tuple[int, Scene]],
+    selection: Selection,
+    cleaning: Cleaning,
+    scratch: Path,
+    summary: Mapping[str, Any] | None = None,
 ) -> list[Trajectory]:
+    """The run's `summary` has the bones of any bodies that its scenes hold."""
+    counts = defaultdict[int, Counter[str]](Counter)
     times, first_frame = array("d"), 0
-    waiting: dict[int, list[tuple[float, Person]]] = {}
+    waiting: dict[int, list[tuple[Scene, Person]]] = {}
     spans: dict[int, tuple[float, float]] = {}
     seen: dict[int, Any] = {}
     everyone: list[Floats] = []
@@ -132,7 +166,10 @@ def gather(
         soles.frombytes(lowest_point(np.reshape(everyone, (-1, len(HALPE26), 3))).tobytes())
         everyone.clear()
         for id, entries in waiting.items():
-            rows = _rows_of(entries)
+            rows = _rows_of(entries, cleaning)
+            counts[id].update(
+                np.where(rows["is_wrong"], "left out", np.where(rows["status"], "degraded", "sound")).tolist()
+            )
             spans[id] = spans.get(id, rows["time"])[0], rows["time"][-1]
             seen[id] = seen.get(id, False) | np.isfinite(with_midpoints(rows["joints"])[..., 0]).any(axis=0)
             with (scratch / str(id)).open("ab") as file:
@@ -147,28 +184,38 @@ def gather(
         first_frame = first_frame if times else frame
         times.append(scene.time)
         for person in filter(selection.counts, scene.people):
-            waiting.setdefault(person.id, []).append((scene.time, person))
+            waiting.setdefault(person.id, []).append((scene, person))
         everyone += [person.joints for person in scene.people]  # whoever is chosen, the floor is the same
         if len(everyone) >= BUFFERED_ROWS:
             spill()
     spill()
     if not spans:
         return []
-    grid, floor_m = _grid(np.asarray(times), first_frame, cleaning.rate), floor_height(np.asarray(soles))
+    grid, floor_m = (
+        grid_through(np.asarray(times), first_frame, cleaning.rate),
+        floor_height(np.asarray(soles)),
+    )
 
-    def steps(id: int) -> range:
-        first, last = (round((time - grid.start_s) * grid.rate) for time in spans[id])
-        return range(first, last + 1)
+    physiques = {} if cleaning.motion else stored.physiques_in(summary or {}, cleaning.cutoff_hz)
 
-    return [
-        Trajectory(id, selection.name(id), scratch / str(id), grid, cleaning, steps(id), seen[id], floor_m)
-        for id in sorted(spans)
-    ]
+    def trajectory(id: int) -> Trajectory:
+        first, last = map(grid.step_at, spans[id])
+        source = id, selection.name(id), scratch / str(id)
+        steps = range(first, last + 1)
+        return Trajectory(*source, grid, cleaning, steps, seen[id], floor_m, physiques.get(id), counts[id])
+
+    return list(map(trajectory, sorted(spans)))
 
 
-def _rows_of(entries: list[tuple[float, Person]]) -> NDArray[np.void]:
-    rows = np.empty(len(entries), _ROW)
-    rows["time"], people = zip(*entries, strict=True)
+def _rows_of(entries: list[tuple[Scene, Person]], cleaning: Cleaning) -> NDArray[np.void]:
+    rows, (scenes, people) = np.empty(len(entries), _ROW), zip(*entries, strict=True)
+    rows["time"], rows["status"] = [it.time for it in scenes], [_STATUSES.index(it.status) for it in scenes]
+    rows["is_wrong"] = [it.reason in WRONG and not cleaning.keep_unsound for it in scenes]
+    rows["body"] = np.nan
+    if solved := [
+        row for row, it in enumerate(people) if it.body is not None and len(it.body) == stored.WIDTH
+    ]:
+        rows["body"][solved] = [people[row].body for row in solved]
     rows["raw"][:, :-2], rows["joints"][:, :-2] = (
         [it.raw_joints for it in people],
         [it.joints for it in people],
@@ -178,18 +225,3 @@ def _rows_of(entries: list[tuple[float, Person]]) -> NDArray[np.void]:
         rows["raw"][headed, -2:] = [people[row].head.T[:2] for row in headed]
     rows["joints"][:, -2:] = rows["raw"][:, -2:]
     return rows
-
-
-def _grid(times: Floats, first_frame: int, wanted: float | None) -> TimeGrid:
-    """A video's frames keep their times and numbers. A live host's uneven ones get a whole rate."""
-    gaps = np.diff(times) if len(times) > 1 else np.ones(1)
-    rate = 1 / float(gaps[np.abs(gaps / np.median(gaps) - 1) < 0.5].mean() if len(gaps) > 2 else gaps.min())
-    for candidate in (round(rate), round(rate * 1.001) / 1.001, rate):
-        steps = (times - times[0]) * candidate
-        if candidate and np.abs(steps - steps.round()).max() < 0.1:
-            break
-    else:
-        candidate = max(round(rate), 1)
-    rate, start_s = wanted or candidate, float(times[0])
-    length = round((times[-1] - start_s) * rate) + 1
-    return TimeGrid(rate, start_s, first_frame if rate == candidate else 0, length)

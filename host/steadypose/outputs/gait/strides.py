@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from steadypose.body.contacts import SPEED_BLUR_S, spans
 from steadypose.geometry.humanoid import SIDES
 from steadypose.geometry.kinematics import unit
-from steadypose.outputs.fit.contacts import SPEED_BLUR_S, spans
 from steadypose_common.arrays import Floats
 
 LANDED_M_S = 1.0

@@ -5,10 +5,8 @@ from collections import deque
 import numpy as np
 from numpy.typing import NDArray
 
-from steadypose.core.scene import Person
-from steadypose.geometry.humanoid import ADULT, ANKLES, HIPS, Pose, measure
-from steadypose.outputs.fit.batch import INFERRED_WEIGHT
-from steadypose.outputs.fit.contacts import (
+from steadypose.body.batch import INFERRED_WEIGHT
+from steadypose.body.contacts import (
     SAME_PLACE_M,
     SOLES,
     SUNKEN_S,
@@ -18,9 +16,12 @@ from steadypose.outputs.fit.contacts import (
     resting,
     witnesses,
 )
-from steadypose.outputs.fit.coordinates import ARMS_AND_HEAD, TRUNK_AND_LEGS, Posture
-from steadypose.outputs.fit.guess import first_guess
-from steadypose.outputs.fit.solver import BodySolver, with_heads
+from steadypose.body.coordinates import ARMS_AND_HEAD, TRUNK_AND_LEGS, Posture
+from steadypose.body.guess import first_guess
+from steadypose.body.measurements import Points
+from steadypose.body.solver import BodySolver, with_heads
+from steadypose.core.scene import Person
+from steadypose.geometry.humanoid import ADULT, ANKLES, HIPS, Pose, measure
 from steadypose_common.arrays import Floats
 
 MEASURED_FRAMES = 64
@@ -66,8 +67,7 @@ class CausalFit:
             self.physique,
             posture,
             len(joints) - 1,
-            np.nan_to_num(joints),
-            weights,
+            Points(np.nan_to_num(joints), weights),
             max(frame_s, SHORTEST_S),
             0.0,
             DAMPING_S,

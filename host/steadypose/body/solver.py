@@ -5,22 +5,26 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 from scipy.linalg import solveh_banded
 
-from steadypose.geometry.face import FACE_JOINTS
-from steadypose.geometry.humanoid import BONES, Physique, Pose
-from steadypose.geometry.kinematics import rotated
-from steadypose.outputs.fit.coordinates import (
+from steadypose.body.coordinates import (
     ARMS_AND_HEAD,
+    RELAXING_M,
     SMOOTHING_M,
     TRUNK_AND_LEGS,
     TURNS,
     CoordinateGroup,
     Posture,
 )
-from steadypose.outputs.fit.equations import ON_SOLE, advance, normal_equations, place
+from steadypose.body.equations import ON_SOLE, advance, inverse_diagonals, normal_equations, place
+from steadypose.body.measurements import Measurements, Terms
+from steadypose.geometry.face import FACE_JOINTS
+from steadypose.geometry.humanoid import BONES, Physique, Pose
+from steadypose.geometry.kinematics import rotated
 from steadypose_common.arrays import Floats
 from steadypose_common.errors import InputError
+from steadypose_proto.skeletons import HALPE26
 
 GRIP_S = 4.0
 """A planted foot's speed costs as much as the distance that it would slide in this time."""
@@ -32,6 +36,10 @@ MOST_EXTRA_STEPS = 10
 """For slowing such turns, and for settling the feet. Few tracks need more than three."""
 FIRST_RESTRAINT_M, FIRMER = 0.08, 3.0
 """The lever with which too fast a turn is damped at first, and the growth of its weight from then on."""
+SHARED_S = 0.05
+"""Frames within about this time of each other share what they show of a joint."""
+LEAST_NOISE_M = 0.005
+"""Views that agree better than this do so by chance, or because they are too few to disagree."""
 
 
 @dataclass
@@ -41,10 +49,7 @@ class BodySolver:
     physique: Physique
     posture: Posture
     held: int
-    targets: Floats
-    """(frames, 26, 3), all finite."""
-    weights: Floats
-    """(frames, 26), where 1 is a joint that was seen well."""
+    measurements: Measurements
     frame_s: float
     smoothing_s: float
     """An acceleration costs as much as its product with the square of this."""
@@ -52,14 +57,12 @@ class BodySolver:
     """A speed costs as much as its product with this."""
 
     def __post_init__(self) -> None:
-        frames, bones = len(self.targets), len(BONES)
-        self._grips, self._floor = np.zeros((frames + 1, self.weights.shape[1])), np.full(frames, -np.inf)
+        frames, joints = len(self.posture.coordinates), len(HALPE26)
+        self._grips, self._floor = np.zeros((frames + 1, joints)), np.full(frames, -np.inf)
         self._damping = np.tile((SMOOTHING_M * self.damping_s / self.frame_s) ** 2, (frames, 1))
-        self._sank = np.zeros(self.weights.shape, bool)
+        self._sank = np.zeros((frames, joints), bool)
         self._axes = np.empty((*self.posture.coordinates.shape, 3))
-        self.pose = Pose(
-            np.empty((frames, bones, 3)), np.empty((frames, bones, 3, 3)), np.empty(self.targets.shape)
-        )
+        self.pose = _empty_pose(frames)
         self._move(np.zeros((frames, 6)), 0)
 
     def ground(self, planted: NDArray[np.bool_], floor: Floats) -> None:
@@ -92,28 +95,49 @@ class BodySolver:
         self._damping[1:] = np.where(hasty, firmer, self._damping[1:])
         return bool(hasty.any())
 
-    def step(self, part: CoordinateGroup, outlier_m: float) -> None:
-        frames, n = len(self.targets), part.end - part.first
-        band, steps = np.zeros((frames * n, 2 * n + 1)), np.zeros((frames, n))
+    def deviations(self, outlier_m: float, noise_m: float) -> Floats:
+        """(frames, coordinates) standard deviations, if a measurement of weight 1 is `noise_m` off.
+
+        A network errs alike in neighbouring frames, so those fill each other's gaps and add nothing else.
+        """
+        terms = self.measurements.terms(self.pose.joints, outlier_m)
+        shared = ndimage.gaussian_filter1d(terms.information, SHARED_S / self.frame_s, axis=0, mode="nearest")
+        variances = np.empty(self.posture.coordinates.shape)
+        for part in (ARMS_AND_HEAD, TRUNK_AND_LEGS):
+            band, _ = self._equations(part, Terms(shared, terms.force), 0 * self._damping, 0.0)
+            inverse_diagonals(band, own := np.empty((len(variances), part.end - part.first)))
+            variances[:, part.first : part.end] = own
+        return max(noise_m, LEAST_NOISE_M) * np.sqrt(variances)
+
+    def _equations(
+        self, part: CoordinateGroup, terms: Terms, damping: Floats, smoothing_s: float
+    ) -> tuple[Floats, Floats]:
+        """The band and the (frames, n) right-hand side."""
+        frames, n = len(self._axes), part.end - part.first
+        band, gradient = np.zeros((frames * n, 2 * n + 1)), np.zeros((frames, n))
         normal_equations(
             self.posture.coordinates,
             self.pose.places,
             self.pose.joints,
             self._axes,
-            self.targets,
-            self.weights,
-            outlier_m,
+            *terms,
             self._grips,
             self._floor,
             self._sank,
-            SMOOTHING_M**2 * (self.smoothing_s / self.frame_s) ** 4,
-            self._damping,
+            RELAXING_M**2,
+            SMOOTHING_M**2 * (smoothing_s / self.frame_s) ** 4,
+            damping,
             part.first,
             part.chains,
             np.empty((2, len(part.chains), 3, n)),
             band,
-            steps,
+            gradient,
         )
+        return band, gradient
+
+    def step(self, part: CoordinateGroup, outlier_m: float) -> None:
+        terms, n = self.measurements.terms(self.pose.joints, outlier_m), part.end - part.first
+        band, steps = self._equations(part, terms, self._damping, self.smoothing_s)
         free, band = steps[self.held :].ravel(), band[self.held * n :].T
         try:
             free[:] = solveh_banded(band, free, overwrite_ab=True, lower=True, check_finite=False)
@@ -125,6 +149,16 @@ class BodySolver:
     def _move(self, steps: Floats, first: int) -> None:
         advance(*self.posture, steps, first)
         place(*self.posture, *self.physique, *self.pose, self._axes)
+
+
+def pose_of(physique: Physique, posture: Posture) -> Pose:
+    pose = _empty_pose(len(posture.coordinates))
+    place(*posture, *physique, *pose, np.empty((*posture.coordinates.shape, 3)))
+    return pose
+
+
+def _empty_pose(frames: int) -> Pose:
+    return Pose(*(np.empty((frames, *it)) for it in ((len(BONES), 3), (len(BONES), 3, 3), (len(HALPE26), 3))))
 
 
 def with_heads(joints: Floats, heads: Floats, physique: Physique) -> Floats:

@@ -9,10 +9,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from steadypose.body.coordinates import BONE_OF, COLUMNS, HIGHEST, LOWEST, MIDDLES, RELAXED
 from steadypose.geometry.humanoid import CARRIERS, HEELS, PARENTS, SMALL_TOES, TOES
 from steadypose.kernels.compiler import entry, inline, kernel
 from steadypose.kernels.vectors import Vector, at, cross, dot, minus, norm, plus, put, rotated, scaled, vector
-from steadypose.outputs.fit.coordinates import BONE_OF, COLUMNS, HIGHEST, LOWEST, MIDDLES, RELAXED, RELAXING_M
 from steadypose_common.arrays import Floats
 
 LIMIT_M = 3.0
@@ -118,7 +118,13 @@ def advance(coordinates: Floats, world_from_hips: Floats, steps: Floats, first: 
 
 @kernel
 def _add_priors(
-    coordinates: Floats, first: int, stiffness: Floats, damping: Floats, band: Floats, gradient: Floats
+    coordinates: Floats,
+    first: int,
+    relaxing: Floats,
+    stiffness: Floats,
+    damping: Floats,
+    band: Floats,
+    gradient: Floats,
 ) -> None:
     """Ranges, the relaxed pose, and weights on second differences in time and, by frame, on first ones."""
     frames, n = gradient.shape
@@ -127,8 +133,8 @@ def _add_priors(
             c, row = first + i, f * n + i
             value = coordinates[f, c]
             excess = value - min(max(value, LOWEST[c]), HIGHEST[c])
-            band[row, 0] += STEP_M**2 + RELAXING_M[c] ** 2 + LIMIT_M**2 * (excess != 0)
-            gradient[f, i] -= RELAXING_M[c] ** 2 * (value - RELAXED[c]) + LIMIT_M**2 * excess
+            band[row, 0] += STEP_M**2 + relaxing[c] + LIMIT_M**2 * (excess != 0)
+            gradient[f, i] -= relaxing[c] * (value - RELAXED[c]) + LIMIT_M**2 * excess
             if f >= 1:
                 weight = damping[f, c]
                 force = weight * (value - coordinates[f - 1, c])
@@ -169,12 +175,12 @@ def normal_equations(
     places: Floats,
     joints: Floats,
     axes: Floats,
-    targets: Floats,
-    weights: Floats,
-    outlier_m: float,
+    information: Floats,
+    forces: Floats,
     grips: Floats,
     floor: Floats,
     sank: NDArray[np.bool_],
+    relaxing: Floats,
     stiffness: Floats,
     damping: Floats,
     first: int,
@@ -185,22 +191,20 @@ def normal_equations(
 ) -> None:
     """Add every term to `band` and (frames, n) `gradient`, for the n coordinates from `first` on.
 
-    Distances to `targets` have a Cauchy loss of scale `outlier_m`. (frames + 1, 26) `grips` weigh each
+    `information` and `forces` are the measurements' terms. (frames + 1, 26) `grips` weigh each
     joint's move since the frame before. (2, 26, 3, n) `jacobians` is room for this frame's and the last's.
     (frames, 26) `sank` gathers the soles that were under the floor at any step. They are never let go again,
     or they would swing between under and over.
     """
     frames, n = gradient.shape
-    _add_priors(coordinates, first, stiffness, damping, band, gradient)
+    _add_priors(coordinates, first, relaxing, stiffness, damping, band, gradient)
     for f in range(frames):
         for j in range(len(chains)):
             chain, joint, now = chains[j], vector(joints[f, j]), jacobians[f % 2, j]
             count = _jacobian(joint, chain, places[f], axes[f], now)
             if not count:
                 continue
-            residual = minus(vector(targets[f, j]), joint)
-            weight = weights[f, j] / (1 + dot(residual, residual) / outlier_m**2)
-            force = scaled(residual, weight)
+            force, weight = vector(forces[f, j]), 0.0
             for other, grip in ((f - 1, grips[f, j]), (f + 1, grips[f + 1, j])):
                 if grip:
                     force, weight = plus(force, minus(vector(joints[other, j]), joint), grip), weight + grip
@@ -210,10 +214,34 @@ def normal_equations(
             for a in range(count):
                 column, i = at(now, a), chain[a] - first
                 gradient[f, i] += dot(column, force)
-                weighted = plus(scaled(column, weight), (0.0, 0.0, column[2]), upward)
+                weighted = plus(rotated(information[f, j], column), column, weight)
+                weighted = plus(weighted, (0.0, 0.0, column[2]), upward)
                 for b in range(a, count):
                     band[f * n + i, chain[b] - chain[a]] += dot(weighted, at(now, b))
                 if grips[f, j]:
                     weighted = scaled(at(jacobians[1 - f % 2, j], a), grips[f, j])
                     for b in range(count):
                         band[(f - 1) * n + i, n + chain[b] - chain[a]] -= dot(weighted, at(now, b))
+
+
+@entry
+def inverse_diagonals(band: Floats, diagonals: Floats) -> None:
+    """Fill (frames, n) `diagonals` with that of each frame's own block, inverted. It spoils the `band`."""
+    frames, n = diagonals.shape
+    column = np.empty(n)
+    for f in range(frames):
+        block = band[f * n : (f + 1) * n]
+        for i in range(n):  # This is Cholesky's factorisation, in place.
+            root = math.sqrt(block[i, 0])
+            for k in range(n - i):
+                block[i, k] /= root
+            for k in range(1, n - i):
+                for m in range(n - i - k if block[i, k] else 0):
+                    block[i + k, m] -= block[i, k] * block[i, k + m]
+        for c in range(n):  # The wanted element is the squared length of a column of the factor's inverse.
+            column[:], column[c], diagonals[f, c] = 0.0, 1.0, 0.0
+            for i in range(c, n):
+                value = column[i] / block[i, 0]
+                diagonals[f, c] += value * value
+                for k in range(1, n - i if value else 0):
+                    column[i + k] -= block[i, k] * value

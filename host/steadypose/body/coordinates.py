@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from steadypose.geometry.humanoid import BONES, CARRIERS, INDEX, PARENTS
+from steadypose.geometry.humanoid import BONES, CARRIERS, INDEX, PARENTS, SHOULDERS
 from steadypose.geometry.kinematics import turn
 from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import HALPE26
@@ -50,17 +50,19 @@ _TRUNK_AND_LEGS = [
     Coordinate("Spine", X, (-50, 50), 0.4, 0.02),
     Coordinate("Chest", Z, (-80, 80), 0.4, 0.01),
     *_both_sides(
-        Coordinate("Shoulder", X, (-25, 45), 0.4, 0.05),
         Coordinate("UpperLeg", X, (-50, 100), 0.4, 0.004),
         Coordinate("UpperLeg", Y, (-125, 105), 0.17, 0.004, 35),
-        Coordinate("UpperLeg", Z, (-60, 80), 0.4, 0.02),
+        Coordinate("UpperLeg", Z, (-60, 80), 0.4, 0.045),
         Coordinate("LowerLeg", Y, (-5, 160), 0.1, 0.004, 10),
-        Coordinate("Foot", X, (-55, 55), 0.25, 0.04),
+        Coordinate("Foot", X, (-55, 55), 0.25, 0.08),
         Coordinate("Foot", Y, (-55, 80), 0.11, 0.008),
-        Coordinate("Foot", Z, (-40, 45), 0.25, 0.04),
+        Coordinate("Foot", Z, (-40, 45), 0.25, 0.02),
     ),
 ]
+_SHRUGS = _both_sides(Coordinate("Shoulder", X, (-25, 45), 0.4, 0.05))
+"""Both groups solve for these, so that the trunk and the arms each have their say on a shoulder's height."""
 _ARMS_AND_HEAD = [
+    *_both_sides(Coordinate("Shoulder", Z, (-35, 35), 0.4, 0.03)),
     Coordinate("Neck", X, (-45, 45), 0.4, 0.02),
     Coordinate("Neck", Y, (-45, 75), 0.4, 0.01),
     Coordinate("Head", X, (-45, 45), 0.3, 0.01),
@@ -70,10 +72,10 @@ _ARMS_AND_HEAD = [
         Coordinate("UpperArm", X, (-100, 160), 0.25, 0.004, -40),
         Coordinate("UpperArm", Y, (-130, 110), 0.25, 0.01),
         Coordinate("UpperArm", Z, (-140, 100), 0.25, 0.004),
-        Coordinate("LowerArm", Z, (-160, 3), 0.18, 0.004, -15),
+        Coordinate("LowerArm", Z, (-160, 3), 0.18, 0.024, -15),
     ),
 ]
-COORDINATES = _TRUNK_AND_LEGS + _ARMS_AND_HEAD
+COORDINATES = _TRUNK_AND_LEGS + _SHRUGS + _ARMS_AND_HEAD
 
 BONE_OF = np.array([INDEX[it.bone] for it in COORDINATES])
 LOWEST, HIGHEST = np.radians([it.range_deg for it in COORDINATES]).T.copy()
@@ -119,13 +121,13 @@ def _part(first: int, end: int) -> CoordinateGroup:
     for joint, carrier in enumerate(CARRIERS):
         # A bone's own turn does not move the joint at which it begins.
         moving = _moving(PARENTS[carrier] if BONES[carrier].joint == HALPE26.joints[joint] else carrier)
-        if moving and first <= moving[-1] < end:
-            own = [column for column in moving if column >= first]
+        own = [column for column in moving if first <= column < end]
+        if own and (moving[-1] < end or joint in SHOULDERS):
             chains[joint, : len(own)] = own
     return CoordinateGroup(first, end, chains)
 
 
-TRUNK_AND_LEGS = _part(0, len(_TRUNK_AND_LEGS))
+TRUNK_AND_LEGS = _part(0, len(_TRUNK_AND_LEGS + _SHRUGS))
 ARMS_AND_HEAD = _part(len(_TRUNK_AND_LEGS), len(COORDINATES))
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from steadypose.body.coordinates import COLUMNS, HIGHEST, LOWEST, MIDDLES, RELAXED, Posture
 from steadypose.geometry.humanoid import BONES, HIPS, INDEX, SHOULDERS, Physique
 from steadypose.geometry.kinematics import axes_along, turn, unit
-from steadypose.outputs.fit.coordinates import COLUMNS, HIGHEST, LOWEST, MIDDLES, RELAXED, Posture
 from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import HALPE26
 

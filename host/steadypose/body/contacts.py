@@ -1,10 +1,13 @@
 """Where the floor is, and when a foot bears weight."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from steadypose.geometry.humanoid import ADULT, ANKLES, HEELS, HIPS, TOES
+from steadypose.body.measurements import Terms
+from steadypose.geometry.humanoid import ADULT, ANKLES, HEELS, HIPS, TOES, Physique
 from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import HALPE26
 
@@ -36,6 +39,13 @@ SHUFFLE_S = 0.1
 PEELED_M = 0.008
 """A heel that rises so far above its contact's usual height, and does not come back, has left the floor."""
 
+FLAT_WEIGHT = 0.2
+"""This is the weight of a level foot, against that of a joint that was seen well."""
+FLAT_M_S = 0.2
+"""That weight fades for an ankle that moves at about this speed."""
+FLAT_M = 0.03
+"""It also fades for an ankle that is about so far above the height at which the person stands."""
+
 SOLES = HEELS + TOES
 _ANKLE_HEIGHT_M = -ADULT.seats[TOES[0], 2]
 
@@ -53,15 +63,48 @@ def floor_height(lowest_points: Floats) -> float:
     return round(level, 3) if level < -FLOOR_TOLERANCE_M else 0.0
 
 
-def floor_under(joints: Floats, floor_m: float, rate: float) -> Floats:
-    """(frames,) heights that soles stay above. Stairs and a sloping calibration are not made level."""
-    return np.minimum(floor_m, _level(np.nan_to_num(lowest_point(joints), nan=floor_m), rate) + SUNKEN_M)
+def lift_onto(joints: Floats, floor_m: float, rate: float) -> tuple[Floats, Floats]:
+    """(frames,) the lift that puts someone on a floor that they are a little under, and their soles' floor.
+
+    Someone who is far under it is on a lower one, as on stairs, and is lifted no farther.
+    """
+    level = _level(np.nan_to_num(lowest_point(joints), nan=floor_m), rate)
+    lift = ndimage.gaussian_filter1d((floor_m - level).clip(0, SUNKEN_M), SUNKEN_S * rate / 2, mode="nearest")
+    return lift, np.minimum(floor_m, level + SUNKEN_M)
 
 
 def _level(lowest: Floats, rate: float) -> Floats:
     """(frames,) the height of what someone stands on, from that of their lowest point."""
     lowest = ndimage.median_filter(lowest, 2 * round(SHUFFLE_S * rate) + 1, mode="mirror")  # for the two ends
     return ndimage.median_filter(lowest, 2 * round(SUNKEN_S * rate) + 1, mode="nearest")
+
+
+class FlatFeet(NamedTuple):
+    """A weak measurement: a foot whose ankle is still, and as low as it usually gets, is level.
+
+    It decides where the cameras see the toes badly, as in a deep squat or on a dark floor.
+    """
+
+    weights: Floats
+    """(frames, 4) for the `SOLES`."""
+    drops: Floats
+    """(4,) the height of each under its ankle, in a level foot."""
+
+    @classmethod
+    def of(cls, joints: Floats, physique: Physique, rate: float) -> "FlatFeet":
+        ankles = ndimage.gaussian_filter1d(joints[:, ANKLES], SPEED_BLUR_S * rate, axis=0, mode="nearest")
+        speeds = np.linalg.norm(np.diff(ankles, axis=0, prepend=ankles[:1]), axis=-1) * rate
+        raised = (ankles[..., 2] - _level(ankles[..., 2].min(axis=1), rate)[:, None]).clip(0)
+        shares = np.exp(-((speeds / FLAT_M_S) ** 2) - (raised / FLAT_M) ** 2)
+        return cls(FLAT_WEIGHT * np.tile(shares, 2), physique.seats[SOLES, 2])
+
+    def terms(self, joints: Floats, outlier_m: float) -> Terms:
+        terms = Terms(np.zeros((*joints.shape, 3)), np.zeros(joints.shape))
+        terms.information[:, SOLES, 2, 2] = self.weights
+        terms.force[:, SOLES, 2] = self.weights * (
+            joints[:, ANKLES + ANKLES, 2] + self.drops - joints[:, SOLES, 2]
+        )
+        return terms
 
 
 def spans(flags: NDArray[np.bool_]) -> NDArray[np.int_]:

@@ -1,0 +1,114 @@
+"""One person's body, solved against the 2D keypoints of all views, each at its own time."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from steadypose.body.batch import INFERRED_WEIGHT, fit_body
+from steadypose.body.contacts import FlatFeet
+from steadypose.body.measurements import Measurements, Points, Rays, Together
+from steadypose.body.sides import with_sides
+from steadypose.body.solver import BodySolver
+from steadypose.geometry.humanoid import HEELS, SHOULDERS, TOES, Physique, measure, median
+from steadypose.kernels.compiler import entry
+from steadypose.kernels.vectors import inverse, plus_identity, product, vector
+from steadypose_common.arrays import Floats
+from steadypose_proto.skeletons import HALPE26
+
+RAY_WEIGHT = 0.5
+"""This is the weight of a ray with a full score, against that of a point that was seen well."""
+JOINT_WEIGHTS = np.ones(len(HALPE26))
+"""Heels and shoulders lie deep in a shoe and a sleeve, so networks place them worst. A toe is a tip."""
+JOINT_WEIGHTS[HEELS], JOINT_WEIGHTS[SHOULDERS], JOINT_WEIGHTS[TOES] = 0.4, 0.7, 1.5
+OUTLIER_MISSES = 2.0
+"""A ray has half its weight at so many times the person's usual miss."""
+LEAST_OUTLIER_M = 0.03
+"""That distance is at least this, since no body is shaped exactly like the figure."""
+ROUGH_OUTLIERS_M = (0.3, 0.1, 0.05)
+"""Triangulation takes a step with each of these as its outliers' distance."""
+BLUR_S = 0.02
+"""Joints that only serve as a start, or as a reference for sides, are smoothed over this time."""
+TWO_VIEWS = 1.5
+"""A joint counts as triangulated from this number of views on, since a view beside a gap counts in part."""
+ANCHOR = 1e-3
+"""This share of a joint's information ties it to where it was, which fixes its depth along a lone ray."""
+
+
+class SolvedBody(NamedTuple):
+    solver: BodySolver
+    joints: Floats
+    """(frames, 26, 3) as solved. Those that no bone carries are triangulated and smoothed."""
+    raw_joints: Floats
+    """(frames, 26, 3) as triangulated, and NaN where fewer than two cameras saw them."""
+    views: Floats
+    """(frames, 26) how many cameras saw each joint."""
+    deviations: Floats
+    """(frames, coordinates) the standard deviation of each coordinate."""
+
+
+def solve_body(
+    rays: Rays,
+    tracked: Floats,
+    physique: Physique | None,
+    rate: float,
+    cutoff_hz: float,
+    *,
+    foreseen: bool = False,
+) -> SolvedBody | None:
+    """It starts from the (frames, 26, 3) `tracked` joints, and is None if they and the rays show no trunk.
+
+    The person is measured unless their `physique` is known. If a motion model has `foreseen` the tracked
+    joints, those stand in where the cameras saw too little.
+    """
+    given = rays._replace(weights=RAY_WEIGHT * JOINT_WEIGHTS * rays.weights)
+    joints = np.where(np.isnan(tracked), np.nanmean(tracked, axis=1, keepdims=True), tracked)
+    # The tracker's sides may be wrong for seconds, so they count for nothing.
+    for by_fit, outliers_m in ((False, ROUGH_OUTLIERS_M), (True, ROUGH_OUTLIERS_M[1:])):
+        rays = with_sides(given, joints, rate, by_fit=by_fit)
+        for outlier_m in outliers_m:
+            joints = _triangulated(rays, joints, outlier_m)
+        joints = ndimage.gaussian_filter1d(joints, BLUR_S * rate, axis=0, mode="nearest")
+    is_seen = rays.views(len(joints)) >= TWO_VIEWS
+    seen = np.where(is_seen[..., None], joints, np.nan)
+    start = np.where(np.isnan(tracked), seen, joints)
+    physique = physique or measure(np.where(np.isnan(seen).all(axis=0), start, seen))
+    usual_miss_m = float(np.nan_to_num(median(rays.misses(seen)[..., 0].ravel())))
+    outlier_m = max(OUTLIER_MISSES * usual_miss_m, LEAST_OUTLIER_M)
+    guide = Points(np.nan_to_num(tracked), np.where(is_seen | np.isnan(tracked[..., 0]), 0, INFERRED_WEIGHT))
+    further: list[Measurements] = [guide] * foreseen
+
+    def revised(body: Floats) -> Measurements:
+        nonlocal rays
+        rays = with_sides(given, body, rate)
+        return Together([rays, FlatFeet.of(body, physique, rate), *further])
+
+    solver = fit_body(Together([rays, *further]), start, physique, None, rate, cutoff_hz, outlier_m, revised)
+    if solver is None:
+        return None
+    joints = raw = np.where(np.isnan(solver.pose.joints), joints, solver.pose.joints)
+    for scale_m in (ROUGH_OUTLIERS_M[1], outlier_m):
+        raw = _triangulated(rays, raw, scale_m)
+    views = rays.views(len(joints))
+    raw[views < TWO_VIEWS] = np.nan
+    noise_m = float(np.nan_to_num(median(rays.misses(joints)[..., 0].ravel())))
+    return SolvedBody(solver, joints, raw, views, solver.deviations(outlier_m, noise_m))
+
+
+def _triangulated(rays: Rays, joints: Floats, outlier_m: float) -> Floats:
+    """The joints after one Newton step towards their rays, each by itself."""
+    moved = joints.copy()
+    _newton_step(*rays.terms(joints, outlier_m), moved)
+    return moved
+
+
+@entry
+def _newton_step(information: Floats, force: Floats, joints: Floats) -> None:
+    for f in range(len(joints)):
+        for j in range(joints.shape[1]):
+            h = information[f, j]
+            anchor = ANCHOR * (h[0, 0] + h[1, 1] + h[2, 2]) + 1e-12
+            matrix = plus_identity((h[0, 0], h[1, 1], h[2, 2], h[0, 1], h[0, 2], h[1, 2]), anchor)
+            step = product(inverse(matrix), vector(force[f, j]))
+            for axis in range(3):
+                joints[f, j, axis] += step[axis]

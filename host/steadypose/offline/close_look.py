@@ -1,0 +1,112 @@
+"""A close second look at the videos: the heavy network, on crops that come from the tracked 3D people."""
+
+import hashlib
+import logging
+import os
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from rich.progress import Progress
+
+from steadypose.offline.videos import DETECTIONS, DetectionJob, open_footage
+from steadypose.timing.intake import widened
+from steadypose.timing.takes import Take
+from steadypose_common.arrays import Floats, Image
+from steadypose_common.cache import cached
+from steadypose_device.inference.backends import Backends
+from steadypose_device.networks.closely import SKELETON, look_closely
+from steadypose_models.catalogue import BLAZEPOSE_HEAVY
+from steadypose_models.store import holds, onnx_path
+
+SAME_STAMP_S = 1e-4
+
+log = logging.getLogger(__name__)
+
+
+class Request(NamedTuple):
+    """One picture that is to be looked at."""
+
+    stamp: float
+    """This is the picture's time, with any factor on its camera's times."""
+    people: Floats
+    """(people, 26, 3) where the tracked joints are in calibrated pixels, and their depths in metres."""
+    frames: Floats
+    """(people, 2, 2) the pixels of each crop's centre, and of the middle of its top."""
+    is_mirrored: bool
+
+
+class _Film:
+    """One camera's pictures, which are read forwards only."""
+
+    def __init__(self, job: DetectionJob, scale: float, time_scale: float) -> None:
+        self.job, self.scale, self._time_scale = job, scale, time_scale
+        self._pictures: Iterator[tuple[int, int, Image]] | None = None
+
+    def at(self, stamp: float) -> Image:
+        self._pictures = self._pictures or open_footage(self.job.footage, self.job.input_options.fps).pictures
+        return next(it for _, ns, it in self._pictures if self._time_scale * ns / 1e9 > stamp - SAME_STAMP_S)
+
+
+class CloseLooks:
+    def __init__(self, films: Mapping[str, _Film], models: Path | None, progress: Progress) -> None:
+        self._films, self._progress, self._model = films, progress, onnx_path(BLAZEPOSE_HEAVY, models)
+        self.cameras = films.keys()
+
+    @classmethod
+    def of(cls, jobs: Mapping[str, DetectionJob], take: Take, progress: Progress) -> "CloseLooks | None":
+        """There are none where the user has chosen another kind of network, whose keypoints then count."""
+        films = {
+            name: _Film(job, take.rig[name].scale_from(job.size), take.time_scales.get(name, 1.0))
+            for name, job in jobs.items()
+            if job.takes_hints
+        }
+        if not films:
+            return None
+        models = next(iter(jobs.values())).input_options.models
+        if models and not holds(models, BLAZEPOSE_HEAVY):
+            log.warning(
+                "%s lacks the heavy network, so angles are less exact: run `steadypose-device fetch`", models
+            )
+            return None
+        return cls(films, models, progress)
+
+    def look(self, requests: Mapping[str, Sequence[Request]]) -> dict[str, list[Floats]]:
+        """The (people, 26, 3) keypoints for each request. A camera's requests go on from its last."""
+        threads, cancelled = max((os.cpu_count() or 1) // len(requests), 1), threading.Event()
+        progress = self._progress
+        bar = progress.add_task("Looking closely", total=sum(map(len, requests.values())))
+
+        def found(name: str) -> list[Floats]:
+            film, own = self._films[name], requests[name]
+
+            def run(target: Path) -> None:
+                with Backends(threads=threads) as backends, target.open("wb") as file:
+                    engine = backends(self._model)
+                    for stamp, people, frames, is_mirrored in own:
+                        if cancelled.is_set():
+                            raise CancelledError
+                        people = np.dstack([(people[..., :2] + 0.5) / film.scale - 0.5, people[..., 2]])
+                        people, frames = (
+                            people[:, SKELETON.places_in_halpe26],
+                            (frames + 0.5) / film.scale - 0.5,
+                        )
+                        look_closely(engine, film.at(stamp), people, frames, is_mirrored).tofile(file)
+                        progress.advance(bar)
+
+            sources = np.concatenate([np.hstack([np.ravel(part) for part in it]) for it in own]).round(3)
+            digest = hashlib.sha256(f"{film.job.entry} {self._model.name}".encode() + sources.tobytes())
+            stored = np.fromfile(cached(f"{DETECTIONS}/{digest.hexdigest()[:32]}", run))
+            keypoints = widened(stored.reshape(-1, len(SKELETON), 3), SKELETON)
+            keypoints[..., :2] = (keypoints[..., :2] + 0.5) * film.scale - 0.5  # Pixel centres are whole.
+            return np.split(keypoints, np.cumsum([len(it.frames) for it in own[:-1]]))
+
+        with ThreadPoolExecutor(2 * (os.cpu_count() or 1)) as pool:
+            try:
+                return dict(zip(requests, pool.map(found, requests), strict=True))
+            finally:
+                cancelled.set()
+                progress.remove_task(bar)

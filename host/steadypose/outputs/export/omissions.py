@@ -1,0 +1,49 @@
+"""What an export tells the user about the values that nobody measured."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from steadypose.outputs.export.tracks import Trajectory
+from steadypose_common.arrays import Flags
+
+_MARKERS, _JOINTS = "marker positions were not measured", "limb joints were not triangulated"
+_FATES = {
+    "trc": f"{_MARKERS}, and are NaN",
+    "csv": f"{_MARKERS}, and are empty",
+    "c3d": f"{_MARKERS}, and are marked as missing",
+    "mot": "angles were not measured, and are NaN or have no column",
+    "gait": "positions of feet were not measured, and are in no stride",
+    "bvh": f"{_JOINTS}. The format cannot mark them, so they are inferred",
+    "glb": f"{_JOINTS}. The format cannot mark them, so they are inferred",
+}
+
+
+@dataclass
+class Tally:
+    """A format's values, counted while its files are written."""
+
+    total: int = 0
+    missing: int = 0
+
+    def add(self, is_measured: Flags) -> None:
+        self.total += is_measured.size
+        self.missing += is_measured.size - int(np.count_nonzero(is_measured))
+
+
+def remarks(tracks: Iterable[Trajectory], tallies: dict[str, Tally]) -> list[str]:
+    frames, found = sum((it.frames for it in tracks), Counter[str]()), []
+    if count := frames["left out"]:
+        found.append(
+            f"{count} of the people's {frames.total()} frames are not sound and may be in the wrong place, "
+            "so they count as not measured. --keep-unsound keeps them."
+        )
+    if count := frames["degraded"]:
+        found.append(f"{count} frames that are not sound were kept. The CSV's status column marks them.")
+    return found + [
+        f"{format}: {it.missing} of {it.total} {_FATES[format]}."
+        for format, it in tallies.items()
+        if it.missing
+    ]

@@ -1,1 +1,0 @@
-"""The body fit: one skeleton of fixed bones, moved smoothly through all of a person's joints."""
