@@ -137,7 +137,7 @@ def newcomer_s(video: Path) -> float:
 
 def speed(report: Report) -> None:
     videos = sorted(footage("one-person").glob("*.mp4"))
-    peer = json.loads(run_peer("mediapipe_pose", MEDIAPIPE.requirement, MEDIAPIPE_NEEDS, *videos))
+    peer = json.loads(run_peer("mediapipe_pose", MEDIAPIPE.requirement, MEDIAPIPE_NEEDS, 1, *videos))
     theirs = [[np.reshape(it, (-1, 33, 3))[:, list(BLAZEPOSE_ROWS)] for it in own] for own in peer["views"]]
     (seconds, ours), errors_px = _timed(videos), list[float]()
     for name, own_s, views in (("MediaPipe Pose", peer["seconds"], theirs), ("steadypose", seconds, ours)):

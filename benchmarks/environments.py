@@ -52,16 +52,16 @@ def run_before(*arguments: object, cache: Path | None = None) -> str:
     return output_of(sys.executable, *arguments, settings=settings_before(cache))
 
 
-def settings_before(cache: Path | None = None) -> dict[str, str]:
-    """The environment in which Python imports release 0.1.0, by default with a cache of its own."""
+def settings_before(cache: Path | None = None, commit: str = RELEASE) -> dict[str, str]:
+    """The environment in which Python imports an earlier commit, by default with a cache of its own."""
 
     def unpack(folder: Path) -> None:
         folder.mkdir()
-        output_of("git", "archive", "--output", folder / "all.tar", RELEASE, folder=PEERS.parents[1])
+        output_of("git", "archive", "--output", folder / "all.tar", commit, folder=PEERS.parents[1])
         output_of("tar", "-xf", "all.tar", folder=folder)
 
-    root = cached(f"peers/{RELEASE}", unpack)
-    path = os.pathsep.join(str(root / it) for it in ("host", "device", "models", "proto"))
+    root = cached(f"peers/{commit}", unpack)
+    path = os.pathsep.join(str(root / it) for it in ("host", "device", "models", "proto", "common"))
     return {"PYTHONPATH": path, "STEADYPOSE_CACHE": str(cache or root / "cache")}
 
 

@@ -117,8 +117,10 @@ def in_blender(rate: float, files: list[Path]) -> dict[str, Floats]:
 
 def blender(report: Report, run: Path, scratch: Path) -> None:
     fits = {}
-    for track in gather(StoredRun(run).scenes(), Selection(), Cleaning(), scratch):
-        (block,) = FittedTrack(track)
+    for track in gather(
+        (stored := StoredRun(run)).scenes(), Selection(), Cleaning(), scratch, stored.summary
+    ):
+        (block,) = FittedTrack(track, planted=True)
         frames = np.array(block.steps)[block.present]
         fits[track.name] = frames, block.pose.joints[block.present] - [0, 0, track.floor_m]
     for format in ("bvh", "glb"):

@@ -1,4 +1,4 @@
-"""Time MediaPipe Pose, with the same weights as ours: `mediapipe_pose.py VIDEO...`.
+"""Time MediaPipe Pose, with the same weights as ours: `mediapipe_pose.py COMPLEXITY VIDEO...`.
 
 Prints JSON: the processor's `seconds` a frame, without decoding or colour conversion; and the `views`.
 """
@@ -12,7 +12,7 @@ import cv2
 from mediapipe.python.solutions.pose import Pose
 
 
-def main(videos: list[str]) -> None:
+def main(complexity: int, videos: list[str]) -> None:
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     total, views = 0.0, list[list[object]]()
     for path in videos:
@@ -20,7 +20,7 @@ def main(videos: list[str]) -> None:
         images = []
         while (image := video.read()[1]) is not None:
             images.append(cv2.cvtColor(image, cv2.COLOR_BGR2RGB))
-        with Pose(model_complexity=1) as pose:
+        with Pose(model_complexity=complexity) as pose:
             pose.process(0 * images[0])  # it loads its networks
             start = time.process_time()
             found = [pose.process(image).pose_landmarks for image in images]
@@ -36,4 +36,4 @@ def main(videos: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(int(sys.argv[1]), sys.argv[2:])

@@ -54,6 +54,7 @@ def fit_body(
         for rough_m in ROUGH_STEPS_M:
             solver.step(part, max(rough_m, outlier_m))
     solver.measurements = revised(solver.pose.joints) if revised else measurements
+    solver.weigh_priors()
     for part in (TRUNK_AND_LEGS, ARMS_AND_HEAD):
         for _ in range(FINE_STEPS):
             solver.step(part, outlier_m)
@@ -83,6 +84,7 @@ def points_of(measured: Floats, tracked: Floats, rate: float) -> Points:
 def plant_feet(solver: BodySolver, seen: Flags, floor: Floats) -> None:
     """Hold the (frames, 26) `seen` feet still while they bear weight, and above the (frames,) `floor`."""
     if seen[:, ANKLES].any():
+        solver.weigh_priors()
         solver.ground(planted_joints(find_contacts(solver.pose.joints, seen, 1 / solver.frame_s)), floor)
         for part in (TRUNK_AND_LEGS,) * (FINE_STEPS + 1) + (ARMS_AND_HEAD,):
             solver.step(part, POINT_OUTLIER_M)

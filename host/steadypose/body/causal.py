@@ -77,6 +77,7 @@ class CausalFit:
             floor = floor_height(lowest_point(np.array([it for _, it in self._recent])))
             contacts = self._contacts(self._last.pose.joints[-1])
             solver.ground(planted_joints(np.tile(contacts, (2, 1))), np.full(2, floor))
+        solver.weigh_priors()
         for part in (TRUNK_AND_LEGS, ARMS_AND_HEAD):
             for outlier_m in STEPS_M:
                 solver.step(part, outlier_m)

@@ -17,6 +17,8 @@ FLOOR_TOLERANCE_M = 0.015
 """Feet that seem to be less far under the calibration's floor are taken to be on it."""
 SUNKEN_M, SUNKEN_S = 0.05, 1.0
 """Feet that are this far under the floor for about so long are on a lower one."""
+MOST_LIFT_M = 0.015
+"""A figure that is under the floor is lifted whole by at most this, and its legs give way for the rest."""
 STILL_M_S = {"heel": 0.25, "toe": 0.35}
 """A slower point may be planted. A heel peels off slowly, and toes leave at once."""
 STILL_SHARE = 0.08
@@ -64,12 +66,12 @@ def floor_height(lowest_points: Floats) -> float:
 
 
 def lift_onto(joints: Floats, floor_m: float, rate: float) -> tuple[Floats, Floats]:
-    """(frames,) the lift that puts someone on a floor that they are a little under, and their soles' floor.
+    """(frames,) the lift of someone who is under the floor, and the floor for their soles.
 
-    Someone who is far under it is on a lower one, as on stairs, and is lifted no farther.
+    Someone who is far under it is on a lower one, as on stairs.
     """
     level = _level(np.nan_to_num(lowest_point(joints), nan=floor_m), rate)
-    lift = ndimage.gaussian_filter1d((floor_m - level).clip(0, SUNKEN_M), SUNKEN_S * rate / 2, mode="nearest")
+    lift = ndimage.gaussian_filter1d((floor_m - level).clip(0, MOST_LIFT_M), SUNKEN_S * rate / 2, mode="nearest")
     return lift, np.minimum(floor_m, level + SUNKEN_M)
 
 

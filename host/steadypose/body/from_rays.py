@@ -10,7 +10,7 @@ from steadypose.body.contacts import FlatFeet
 from steadypose.body.measurements import Measurements, Points, Rays, Together
 from steadypose.body.sides import with_sides
 from steadypose.body.solver import BodySolver
-from steadypose.geometry.humanoid import HEELS, SHOULDERS, TOES, Physique, measure, median
+from steadypose.geometry.humanoid import Physique, measure
 from steadypose.kernels.compiler import entry
 from steadypose.kernels.vectors import inverse, plus_identity, product, vector
 from steadypose_common.arrays import Floats
@@ -18,9 +18,11 @@ from steadypose_proto.skeletons import HALPE26
 
 RAY_WEIGHT = 0.5
 """This is the weight of a ray with a full score, against that of a point that was seen well."""
-JOINT_WEIGHTS = np.ones(len(HALPE26))
-"""Heels and shoulders lie deep in a shoe and a sleeve, so networks place them worst. A toe is a tip."""
-JOINT_WEIGHTS[HEELS], JOINT_WEIGHTS[SHOULDERS], JOINT_WEIGHTS[TOES] = 0.4, 0.7, 1.5
+PART_WEIGHTS = {"heel": 0.4, "shoulder": 0.7, "ear": 0.4, "big_toe": 1.5, "nose": 3.0}
+"""Networks place a tip best, and worst what lies deep in a shoe, a sleeve or hair."""
+JOINT_WEIGHTS = np.array(
+    [next((w for end, w in PART_WEIGHTS.items() if it.endswith(end)), 1) for it in HALPE26.joints]
+)
 OUTLIER_MISSES = 2.0
 """A ray has half its weight at so many times the person's usual miss."""
 LEAST_OUTLIER_M = 0.03
@@ -73,17 +75,16 @@ def solve_body(
     seen = np.where(is_seen[..., None], joints, np.nan)
     start = np.where(np.isnan(tracked), seen, joints)
     physique = physique or measure(np.where(np.isnan(seen).all(axis=0), start, seen))
-    usual_miss_m = float(np.nan_to_num(median(rays.misses(seen)[..., 0].ravel())))
-    outlier_m = max(OUTLIER_MISSES * usual_miss_m, LEAST_OUTLIER_M)
-    guide = Points(np.nan_to_num(tracked), np.where(is_seen | np.isnan(tracked[..., 0]), 0, INFERRED_WEIGHT))
-    further: list[Measurements] = [guide] * foreseen
+    outlier_m = max(OUTLIER_MISSES * rays.noise_m(seen), LEAST_OUTLIER_M)
+    weights = np.where(is_seen | np.isnan(tracked[..., 0]), 0, INFERRED_WEIGHT)
+    guides = [Points(np.nan_to_num(tracked), weights)] * foreseen
 
     def revised(body: Floats) -> Measurements:
         nonlocal rays
         rays = with_sides(given, body, rate)
-        return Together([rays, FlatFeet.of(body, physique, rate), *further])
+        return Together(rays, [FlatFeet.of(body, physique, rate), *guides])
 
-    solver = fit_body(Together([rays, *further]), start, physique, None, rate, cutoff_hz, outlier_m, revised)
+    solver = fit_body(Together(rays, guides), start, physique, None, rate, cutoff_hz, outlier_m, revised)
     if solver is None:
         return None
     joints = raw = np.where(np.isnan(solver.pose.joints), joints, solver.pose.joints)
@@ -91,8 +92,7 @@ def solve_body(
         raw = _triangulated(rays, raw, scale_m)
     views = rays.views(len(joints))
     raw[views < TWO_VIEWS] = np.nan
-    noise_m = float(np.nan_to_num(median(rays.misses(joints)[..., 0].ravel())))
-    return SolvedBody(solver, joints, raw, views, solver.deviations(outlier_m, noise_m))
+    return SolvedBody(solver, joints, raw, views, solver.deviations(outlier_m))
 
 
 def _triangulated(rays: Rays, joints: Floats, outlier_m: float) -> Floats:

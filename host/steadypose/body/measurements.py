@@ -4,10 +4,12 @@ Either kind gives the same terms of the normal equations, with a Cauchy loss on 
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from steadypose.geometry.humanoid import median
 from steadypose.kernels.compiler import entry, inline
 from steadypose.kernels.vectors import Vector, dot, minus, norm, plus, ray_to_point, scaled, vector
 from steadypose_common.arrays import Flags, Floats, Indices
@@ -30,9 +32,14 @@ class Terms(NamedTuple):
     """(frames, 26, 3), the right-hand side."""
 
 
-class Measurements(Protocol):
+class Evidence(Protocol):
     def terms(self, joints: Floats, outlier_m: float) -> Terms:
         """The terms at these (frames, 26, 3) joints. A measurement `outlier_m` off has half its weight."""
+
+
+class Measurements(Evidence, Protocol):
+    def noise_m(self, joints: Floats) -> float:
+        """The usual distance of a measurement from these joints."""
 
 
 class Points(NamedTuple):
@@ -46,13 +53,20 @@ class Points(NamedTuple):
         weights = self.weights / (1 + np.einsum("fji,fji->fj", residuals, residuals) / outlier_m**2)
         return Terms(weights[..., None, None] * np.eye(3), weights[..., None] * residuals)
 
+    def noise_m(self, joints: Floats) -> float:
+        return _usual(np.linalg.norm(self.targets - joints, axis=-1)[self.weights > 0])
+
 
 class Together(NamedTuple):
-    parts: list[Measurements]
+    main: Measurements
+    others: Sequence[Evidence]
+
+    def noise_m(self, joints: Floats) -> float:
+        return self.main.noise_m(joints)
 
     def terms(self, joints: Floats, outlier_m: float) -> Terms:
-        information, force = self.parts[0].terms(joints, outlier_m)
-        for more in (it.terms(joints, outlier_m) for it in self.parts[1:]):
+        information, force = self.main.terms(joints, outlier_m)
+        for more in (it.terms(joints, outlier_m) for it in self.others):
             information += more.information
             force += more.force
         return Terms(information, force)
@@ -81,6 +95,9 @@ class Rays(NamedTuple):
         _add_rays(joints, *self[1:], outlier_m, *terms)
         return terms
 
+    def noise_m(self, joints: Floats) -> float:
+        return _usual(self.misses(joints)[..., 0])
+
     def views(self, frames: int) -> Floats:
         """(frames, 26) how many cameras see each joint. A camera counts in part next to a gap."""
         views = np.zeros((frames, len(HALPE26)))
@@ -95,6 +112,10 @@ class Rays(NamedTuple):
         misses = np.empty((len(self.places), 2, 2))
         _measure_misses(joints, self.places, self.origins, self.directions, self.weights, misses)
         return misses
+
+
+def _usual(distances: Floats) -> float:
+    return float(np.nan_to_num(median(np.append(distances, np.nan))))
 
 
 def joined(parts: list[Rays]) -> Rays:

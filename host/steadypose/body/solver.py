@@ -10,6 +10,8 @@ from scipy.linalg import solveh_banded
 
 from steadypose.body.coordinates import (
     ARMS_AND_HEAD,
+    HIGHEST,
+    LOWEST,
     RELAXING_M,
     SMOOTHING_M,
     TRUNK_AND_LEGS,
@@ -38,6 +40,10 @@ FIRST_RESTRAINT_M, FIRMER = 0.08, 3.0
 """The lever with which too fast a turn is damped at first, and the growth of its weight from then on."""
 SHARED_S = 0.05
 """Frames within about this time of each other share what they show of a joint."""
+USUAL_NOISE_M = 0.01
+"""The priors have their full weight against measurements that are so far off."""
+LEAST_PRIOR_SHARE = 0.2
+"""So much of them remains against exact measurements, to decide what those leave open."""
 LEAST_NOISE_M = 0.005
 """Views that agree better than this do so by chance, or because they are too few to disagree."""
 
@@ -60,10 +66,16 @@ class BodySolver:
         frames, joints = len(self.posture.coordinates), len(HALPE26)
         self._grips, self._floor = np.zeros((frames + 1, joints)), np.full(frames, -np.inf)
         self._damping = np.tile((SMOOTHING_M * self.damping_s / self.frame_s) ** 2, (frames, 1))
+        self._prior_share = 1.0
         self._sank = np.zeros((frames, joints), bool)
         self._axes = np.empty((*self.posture.coordinates.shape, 3))
         self.pose = _empty_pose(frames)
         self._move(np.zeros((frames, 6)), 0)
+
+    def weigh_priors(self) -> None:
+        """From now on the priors count less if the measurements fit better than a network's usually do."""
+        noise_m = self.measurements.noise_m(self.pose.joints)
+        self._prior_share = min(max(noise_m / USUAL_NOISE_M, LEAST_PRIOR_SHARE), 1.0)
 
     def ground(self, planted: NDArray[np.bool_], floor: Floats) -> None:
         """From now on, (frames, 26) joints stay where they were a frame before, and soles above the floor."""
@@ -95,28 +107,29 @@ class BodySolver:
         self._damping[1:] = np.where(hasty, firmer, self._damping[1:])
         return bool(hasty.any())
 
-    def deviations(self, outlier_m: float, noise_m: float) -> Floats:
-        """(frames, coordinates) standard deviations, if a measurement of weight 1 is `noise_m` off.
+    def deviations(self, outlier_m: float) -> Floats:
+        """(frames, coordinates) standard deviations, by how far the measurements are from the body.
 
         A network errs alike in neighbouring frames, so those fill each other's gaps and add nothing else.
         """
         terms = self.measurements.terms(self.pose.joints, outlier_m)
         shared = ndimage.gaussian_filter1d(terms.information, SHARED_S / self.frame_s, axis=0, mode="nearest")
+        within = self.posture.coordinates.clip(LOWEST, HIGHEST)  # A limit that holds an angle is no evidence.
         variances = np.empty(self.posture.coordinates.shape)
         for part in (ARMS_AND_HEAD, TRUNK_AND_LEGS):
-            band, _ = self._equations(part, Terms(shared, terms.force), 0 * self._damping, 0.0)
+            band, _ = self._equations(part, within, Terms(shared, terms.force), 0 * self._damping, 0.0)
             inverse_diagonals(band, own := np.empty((len(variances), part.end - part.first)))
             variances[:, part.first : part.end] = own
-        return max(noise_m, LEAST_NOISE_M) * np.sqrt(variances)
+        return max(self.measurements.noise_m(self.pose.joints), LEAST_NOISE_M) * np.sqrt(variances)
 
     def _equations(
-        self, part: CoordinateGroup, terms: Terms, damping: Floats, smoothing_s: float
+        self, part: CoordinateGroup, coordinates: Floats, terms: Terms, damping: Floats, smoothing_s: float
     ) -> tuple[Floats, Floats]:
         """The band and the (frames, n) right-hand side."""
         frames, n = len(self._axes), part.end - part.first
         band, gradient = np.zeros((frames * n, 2 * n + 1)), np.zeros((frames, n))
         normal_equations(
-            self.posture.coordinates,
+            coordinates,
             self.pose.places,
             self.pose.joints,
             self._axes,
@@ -124,7 +137,7 @@ class BodySolver:
             self._grips,
             self._floor,
             self._sank,
-            RELAXING_M**2,
+            (self._prior_share * RELAXING_M) ** 2,
             SMOOTHING_M**2 * (smoothing_s / self.frame_s) ** 4,
             damping,
             part.first,
@@ -137,7 +150,7 @@ class BodySolver:
 
     def step(self, part: CoordinateGroup, outlier_m: float) -> None:
         terms, n = self.measurements.terms(self.pose.joints, outlier_m), part.end - part.first
-        band, steps = self._equations(part, terms, self._damping, self.smoothing_s)
+        band, steps = self._equations(part, self.posture.coordinates, terms, self._damping, self.smoothing_s)
         free, band = steps[self.held :].ravel(), band[self.held * n :].T
         try:
             free[:] = solveh_banded(band, free, overwrite_ab=True, lower=True, check_finite=False)

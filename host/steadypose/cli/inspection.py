@@ -19,7 +19,7 @@ from steadypose.offline.stature import scaled_rig
 from steadypose.offline.take_files import TakeFiles
 from steadypose.outputs.quality import errors_px
 from steadypose.runs.summary import RunSummary
-from steadypose.runs.verdict import complaint
+from steadypose.runs.verdict import complaint, is_mostly_sound
 from steadypose.timing.intake import SKELETON
 from steadypose_common.text import natural
 
@@ -75,9 +75,10 @@ def check(calibration: Path, path: Path | None, input_options: InputOptions) -> 
         for name in sorted(take.rig, key=natural)
     ]
     print_table(["camera", "median error px", "delay s", "calibration"], rows)
-    if cause := complaint(totals.summary(fuser.rig, fuser.health())):
+    summary = totals.summary(fuser.rig, fuser.health())
+    if cause := complaint(summary):
         print(cause)
-    return set(verdicts.values()) == {"sound"} and not cause
+    return set(verdicts.values()) == {"sound"} and is_mostly_sound(summary)
 
 
 def convert(calibration: Path, path: Path | None, input_options: InputOptions, out: Path) -> None:

@@ -134,7 +134,7 @@ def clear_track(track: Track, time: float) -> None:
         put(track.colours, garment, NO_COLOUR)
         track.colour_weight[garment] = track.side_credit[garment] = 0.0
     track.view_count = track.id = track.ended = 0
-    track.evidence = 0.0
+    track.evidence = track.reflection_s = 0.0
     track.born = track.confirmed = time
 
 

@@ -24,7 +24,8 @@ COAST_S = 1.5
 """A hidden person is expected to keep their course for at most this long."""
 STOPPING_M_S = 0.2
 """Added to the distance of someone who would have had to stop, since going on is likelier."""
-TOP_SPEED_M_S = 10.0
+TOP_SPEED_M_S, TOP_ACCELERATION_M_S2 = 10.0, 6.0
+"""These are a sprinter's, who needs time to get up to speed."""
 REMEMBER_S = 600.0
 """Within this time, by their clothes. Later, a stranger in like clothes is likelier."""
 REMEMBER_PEOPLE = 512
@@ -74,7 +75,9 @@ class _Signature(NamedTuple):
         return distance / (NEARBY_M + WANDER_M_S * gap_s) + clash_at(clothes)
 
     def can_reach(self, arrival: "_Signature") -> bool:
-        return math.dist(self.centre, arrival.centre) <= NEARBY_M + TOP_SPEED_M_S * (arrival.time - self.time)
+        gap_s = arrival.time - self.time
+        speed = min(math.hypot(*self.mean_velocity) + TOP_ACCELERATION_M_S2 * gap_s / 2, TOP_SPEED_M_S)
+        return math.dist(self.centre, arrival.centre) <= NEARBY_M + speed * gap_s
 
 
 class Identities:

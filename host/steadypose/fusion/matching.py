@@ -19,6 +19,7 @@ from steadypose.fusion.tuning import (
     BODY_RADIUS_M,
     BROADEST_HIPS_M,
     BROADEST_SHOULDERS_M,
+    CLEAR_TWIST_M,
     COLOUR_PENALTY_M,
     FAR_JOINT_M,
     MIRROR_PENALTY_M,
@@ -151,21 +152,67 @@ def match_view(camera: CameraRow, detections: Table[Detection], tracks: Table[Tr
 
 
 @kernel
+def _exchange_halves(track: Track, detections: Table[Detection], halves: int) -> None:
+    for columns in (track.position, track.velocity):
+        exchange_sides(columns, halves)
+    for v in range(track.view_count):
+        mirror(detections[track.views[v]], halves)
+    track.exchanged = 1
+
+
+@kernel
 def follow_majority(track: Track, detections: Table[Detection], dt: float) -> None:
-    """Exchange the track's left and right if all views had to be mirrored to fit, or most for long."""
+    """Exchange the track's left and right if all views had to be mirrored to fit, or most for long.
+
+    The halves of the body vote together, since one that turned alone would twist the trunk backwards.
+    """
+    track.exchanged = 0
     if track.view_count < 2:
         return
+    total, all_against = 0.0, 0
     for index, half in enumerate((UPPER, LOWER)):
         against = 0
         for v in range(track.view_count):
             against += detections[track.views[v]].mirrored & half != 0
         credit = track.side_credit[index] + (1 - 2 * against / track.view_count) * dt
-        track.side_credit[index] = min(max(credit, 0.0), SIDE_CREDIT_S)
-        if credit < 0 or against == track.view_count:
-            exchange_sides(track.position, half)
-            exchange_sides(track.velocity, half)
-            for v in range(track.view_count):
-                mirror(detections[track.views[v]], half)
+        track.side_credit[index] = min(max(credit, -SIDE_CREDIT_S), SIDE_CREDIT_S)
+        total, all_against = total + track.side_credit[index], all_against + against
+    if total < 0 or all_against == 2 * track.view_count:
+        _exchange_halves(track, detections, UPPER | LOWER)
+        track.side_credit[0] = track.side_credit[1] = 0.0
+
+
+@inline
+def _twist(joints: Floats, known: Floats) -> tuple[float, int]:
+    """The metres by which the narrower of shoulders and hips runs against the other, and its left joint."""
+    shoulders, hips = (
+        minus(at(joints, 0), at(joints, 1)),
+        minus(at(joints, ARMS_END), at(joints, ARMS_END + 1)),
+    )
+    is_known = min(known[0], known[1], known[ARMS_END], known[ARMS_END + 1]) > 0
+    against_m = -dot(shoulders, hips) / (max(norm(shoulders), norm(hips)) + 1e-9) if is_known else 0.0
+    return against_m, 0 if norm(shoulders) < norm(hips) else ARMS_END
+
+
+@kernel
+def exchange_twisted_half(track: Track, detections: Table[Detection]) -> bool:
+    """If the views show shoulders that face away from the hips, exchange the half with less support."""
+    if track.view_count < 2 or _twist(track.raw, track.ray_count)[0] < CLEAR_TWIST_M:
+        return False
+    weaker = 0 if track.side_credit[0] < track.side_credit[1] else 1
+    _exchange_halves(track, detections, LOWER if weaker else UPPER)
+    track.side_credit[weaker] *= -1
+    return True
+
+
+@kernel
+def untwist(track: Track) -> None:
+    """A girdle that is seen from its side may come out the wrong way round, while its limbs are right."""
+    against_m, left = _twist(track.position, track.known)
+    if against_m > 0:
+        first, second = at(track.position, left), at(track.position, left + 1)
+        put(track.position, left, second)
+        put(track.position, left + 1, first)
 
 
 @kernel

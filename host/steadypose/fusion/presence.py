@@ -118,4 +118,5 @@ def end_duplicates(tracks: Table[Track]) -> None:
 @inline
 def reportable(track: Track, time: float) -> bool:
     patience_s = REPORT_ONE_VIEW_S if track.view_count else REPORT_UNSEEN_S
-    return track.evidence >= 1 and not track.ended and time - track.confirmed <= patience_s
+    is_person = track.evidence >= 1 and track.reflection_s <= 0
+    return is_person and not track.ended and time - track.confirmed <= patience_s

@@ -114,6 +114,8 @@ class Track(Record):
     last_camera: int  # that gave it a detection in this step
     last_monitored: int  # the same, as the monitor goes through the cameras
     side_credit: Annotated[Floats, 2]  # seconds of agreement on left and right, above and below
+    exchanged: int  # whether this step exchanged its left and right
+    reflection_s: float  # evidence that it is someone's image in a mirror
     evidence: float  # that this is a person; it is reported from 1 on
     born: float
     confirmed: float  # when two cameras last saw it

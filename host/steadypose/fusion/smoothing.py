@@ -25,6 +25,7 @@ from steadypose.fusion.tuning import (
     GATE_M,
     INNOVATION_GAIN,
     MAX_GATE_M,
+    MOST_CORRECTION_M_S,
     NEW_SPEED_M_S,
     SETTLE_S,
     TORSO_SLACK_M,
@@ -176,7 +177,7 @@ def _constrain_lengths(track: Track) -> None:
 
 
 @kernel
-def correct(track: Track) -> None:
+def correct(track: Track, dt: float) -> None:
     """Update the filter with this step's triangulation."""
     _admit_new_joints(track)
     _update_joints(track)
@@ -187,8 +188,10 @@ def correct(track: Track) -> None:
         information = matrix_at(track.information, j)
         remaining = 1 / (1 + pp * (information[0] + information[1] + information[2]) / 3)
         change = minus(at(track.fitted, j), at(track.position, j))
-        put(track.velocity, j, plus(at(track.velocity, j), change, pv / pp))
-        put(track.position, j, at(track.fitted, j))
+        # A larger change mends an error, and is no motion: the joint glides there, and gains no speed.
+        share = min(MOST_CORRECTION_M_S * dt / (norm(change) + 1e-9), 1.0) if track.id else 1.0
+        put(track.velocity, j, plus(at(track.velocity, j), change, (share == 1) * pv / pp))
+        put(track.position, j, plus(at(track.position, j), change, share))
         put(track.variance, j, (pp * remaining, pv * remaining, vv - pv * pv / pp * (1 - remaining)))
         track.unseen[j] *= track.ray_count[j] == 0
     locate(track)

@@ -28,13 +28,13 @@ from steadypose.kernels.records import Record, Table
 from steadypose.kernels.vectors import at, minus, norm, vector
 from steadypose_common.arrays import Floats
 
-DOUBTS = ("disagreement", "unmatched", "duplicate", "size", "shape", "size", "sides", "duplicate")
-DISAGREEMENT, UNMATCHED, DUPLICATE, RESIZED, SHAPE, SIZE, SIDES, DUPLICATE_NOW = range(len(DOUBTS))
+DOUBTS = ("disagreement", "unmatched", "duplicate", "size", "shape", "size", "sides", "duplicate", "sides")
+DISAGREEMENT, UNMATCHED, DUPLICATE, RESIZED, SHAPE, SIZE, SIDES, DUPLICATE_NOW, SIDES_NOW = range(len(DOUBTS))
 NO_DOUBT = -1
-LIMITS = (0.047, 0.25, 0.25, 0.05, 0.25, 0.5, 0.25, 0.0)
+LIMITS = (0.047, 0.25, 0.25, 0.05, 0.25, 0.5, 0.25, 0.0, 0.0)
 """Metres between rays and their joints, for people who are large and whole in the picture; and shares of the
 detections, of the time, of people's learned size, of a bone's length, and twice of the people. A duplicate
-counts at once too, but then only for its frame.
+counts at once too, but then only for its frame. So does an exchange of someone's sides, as their limbs jump.
 """
 PHANTOM_VETOES = 3
 """Someone whom two cameras or none see, and so many others should, was made of other people's views."""
@@ -173,7 +173,7 @@ def _add_strays(
     used = unused = missed = 0
     for s in range(camera.first, camera.end):
         t = detections[s].track
-        if t >= 0 and _measured(tracks[t]):
+        if t >= 0 and (_measured(tracks[t]) or tracks[t].reflection_s > 0):
             used += 1
         elif t != UNUSABLE:
             unused += detections[s].confident
@@ -197,7 +197,7 @@ def judge(
     for doubt in range(len(DOUBTS)):
         state.sums[doubt] *= kept
         state.counts[doubt] *= kept
-    twice = False
+    twice = exchanged = False
     for t in range(len(tracks)):
         track = tracks[t]
         if track.reported and track.view_count in (0, 2):
@@ -210,6 +210,7 @@ def judge(
             coarseness = _coarseness(track, detection, cameras[detection.camera])
             _add(state, DISAGREEMENT, detection.disagreement / (shown * coarseness), 1.0)
         _add_body(state, track)
+        exchanged |= track.exchanged != 0 and track.id != 0
         _add(state, SIDES, 1.0 * _sides_open(track, detections), 1.0)
         for u in range(len(tracks) if track.view_count < len(cameras) - 1 else 0):
             twice |= (
@@ -221,6 +222,7 @@ def judge(
             )
     _add(state, DUPLICATE, 1.0 * twice, 1.0 * (people > 0))
     state.sums[DUPLICATE_NOW], state.counts[DUPLICATE_NOW] = 1.0 * twice, 1.0
+    state.sums[SIDES_NOW], state.counts[SIDES_NOW] = 1.0 * exchanged, 1.0
     spare = seeing = 0
     for c in range(len(cameras)):
         if cameras[c].trusted:

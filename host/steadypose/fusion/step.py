@@ -9,11 +9,19 @@ from steadypose.fusion.appearance import NO_COLOUR, as_colour, learn_colours
 from steadypose.fusion.births import clear_track, find_partners, start_best_track
 from steadypose.fusion.handover import veto_handover
 from steadypose.fusion.kinematics import describe
-from steadypose.fusion.matching import follow_majority, match_view, mirror, undo_false_mirrors
+from steadypose.fusion.matching import (
+    exchange_twisted_half,
+    follow_majority,
+    match_view,
+    mirror,
+    undo_false_mirrors,
+    untwist,
+)
 from steadypose.fusion.monitor import Monitor, monitor_cameras
 from steadypose.fusion.presence import end_duplicates, reportable, weigh_evidence
 from steadypose.fusion.rays import back_project
 from steadypose.fusion.records import LOWER, UPPER, CameraRow, Detection, Track
+from steadypose.fusion.reflections import weigh_reflections
 from steadypose.fusion.smoothing import correct, predict
 from steadypose.fusion.soundness import Soundness, judge
 from steadypose.fusion.triangulation import triangulate
@@ -77,11 +85,12 @@ def _update(
 ) -> None:
     follow_majority(track, detections, dt)
     triangulate(track, detections)
-    if undo_false_mirrors(track, detections):
+    if undo_false_mirrors(track, detections) or exchange_twisted_half(track, detections):
         triangulate(track, detections)
     if veto_handover(track, time, dt, detections):
         return
-    correct(track)
+    correct(track, dt)
+    untwist(track)
     for v in range(track.view_count):
         learn_colours(track, detections[track.views[v]])
     weigh_evidence(track, time, cameras, detections)
@@ -146,6 +155,7 @@ def advance(
         count += 1
         clear_track(tracks[count], time)
     end_duplicates(tracks[:count])
+    weigh_reflections(tracks[:count], min(dt, FIRST_STEP_S), cameras)
     alarm = monitor_cameras(monitors, time, dt, cameras, detections, tracks[:count])
 
     reported, turnover = 0, False

@@ -35,6 +35,8 @@ STALE_SIDES_M_S = 1.0
 """And this much better for each second in which the limbs were unseen."""
 BROADEST_SHOULDERS_M, BROADEST_HIPS_M = 0.6, 0.45
 """Upper bounds on the distance between a person's left and right joints."""
+CLEAR_TWIST_M = 0.1
+"""Hips and shoulders that run against each other by this much are not merely noisy."""
 SIDE_CREDIT_S = 0.3
 """For this long a track keeps its left and right against a majority of views that disagree."""
 COLOUR_PENALTY_M = 0.1
@@ -81,6 +83,8 @@ AGILITY = 3.0
 """What each m^2/s^2 of speed adds to that density, in 1/s: fast limbs must not lag."""
 INNOVATION_GAIN = 0.2
 """Share of a squared innovation that is added to a joint's variance, when several cameras saw it."""
+MOST_CORRECTION_M_S = 8.0
+"""No limb strays faster than this from its predicted path."""
 SETTLE_S = 0.2
 """Time constant with which a limb's own motion is expected to die down."""
 NEW_SPEED_M_S = 1.5

@@ -41,6 +41,10 @@ def complaint(summary: dict[str, Any]) -> str | None:
     return f"{start}: {cause}." + "".join(f" In {reasons[it]} of them, {REASONS[it]}." for it in others)
 
 
+def is_mostly_sound(summary: dict[str, Any]) -> bool:
+    return bool(2 * sum(summary["frames_by_reason"].values()) <= summary["frames_with_detections"])
+
+
 def _percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.01 else "under 1%"
 

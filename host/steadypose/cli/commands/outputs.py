@@ -30,6 +30,7 @@ class Format(str, Enum):
     BVH = "bvh"
     GLB = "glb"
     MOT = "mot"
+    UNCERTAINTY = "uncertainty"
     GAIT = "gait"
     CSV = "csv"
     PLY = "ply"
@@ -42,8 +43,8 @@ def export(
         list[Format],
         typer.Option(
             case_sensitive=False,
-            help="TRC, C3D and CSV have markers; BVH and GLB skeletons; MOT joint angles; GAIT events and "
-            "strides; and PLY the hull. Repeat it for several.",
+            help="TRC, C3D and CSV have markers; BVH and GLB skeletons; MOT joint angles, and UNCERTAINTY "
+            "how far off they may be; GAIT events and strides; and PLY the hull. Repeat it for several.",
         ),
     ],
     cutoff: Annotated[

@@ -87,24 +87,31 @@ def write_gait(track: Trajectory, path: Path, tally: Tally) -> None:
 
 
 def write_mot(track: Trajectory, path: Path, tally: Tally) -> None:
-    """It has no rows for the times at which the person was gone. The uncertainties go beside it."""
+    _write_storage(track, path, tally, "Coordinates", 0)
+
+
+def write_uncertainty(track: Trajectory, path: Path, tally: Tally) -> None:
+    _write_storage(track, path.with_name(f"{path.name}.sto"), tally, "Uncertainties", 1)
+
+
+def _write_storage(track: Trajectory, path: Path, tally: Tally, title: str, part: int) -> None:
+    """One part of the readings as an OpenSim table. It has no rows for the times when the person was gone."""
     names, sizes = fixed_by(track.seen), list[int]()
     is_ever_measured = np.zeros(len(names), bool)
     with tempfile.TemporaryFile(dir=path.parent) as waiting:
         for block, readings in _readings(FittedTrack(track), names):
-            is_measured = np.isfinite(readings[0, block.present])
             np.save(waiting, track.grid.times(block.steps)[block.present])
-            np.save(waiting, readings[:, block.present])
-            sizes.append(len(is_measured))
-            tally.add(is_measured)
-            is_ever_measured |= is_measured.any(axis=0)
+            np.save(waiting, values := readings[part, block.present])
+            sizes.append(len(values))
+            tally.add(np.isfinite(values))
+            is_ever_measured |= np.isfinite(values).any(axis=0)
+        if not sum(sizes):
+            return
         titles = ["time", *np.compress(is_ever_measured, names)]
-        files = {"Coordinates": path, "Uncertainties": path.with_suffix(".uncertainty.sto")}
-        for part, (title, target) in enumerate(files.items() if sum(sizes) else ()):
-            header = [title, "version=1", f"nRows={sum(sizes)}", f"nColumns={len(titles)}", "inDegrees=yes"]
-            with target.open("w", encoding="ascii", newline="") as file:
-                file.write("\n".join([*header, "endheader", "\t".join(titles), ""]))
-                waiting.seek(0)
-                for _ in sizes:
-                    columns = [np.load(waiting), np.load(waiting)[part][:, is_ever_measured]]
-                    file.write(table(columns, ["%.6f", "%.4f"], "\t").replace("nan", "NaN"))
+        header = [title, "version=1", f"nRows={sum(sizes)}", f"nColumns={len(titles)}", "inDegrees=yes"]
+        with path.open("w", encoding="ascii", newline="") as file:
+            file.write("\n".join([*header, "endheader", "\t".join(titles), ""]))
+            waiting.seek(0)
+            for _ in sizes:
+                columns = [np.load(waiting), np.load(waiting)[:, is_ever_measured]]
+                file.write(table(columns, ["%.6f", "%.4f"], "\t").replace("nan", "NaN"))

@@ -19,6 +19,7 @@ WRITERS = {
     "c3d": "c3d",
     "bvh": "bvh",
     "mot": "clinical",
+    "uncertainty": "clinical",
     "gait": "clinical",
 }
 """The module of each format's `write_FORMAT`. Only one is imported: all would take longer than an export."""

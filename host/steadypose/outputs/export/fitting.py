@@ -19,7 +19,7 @@ from steadypose.body.contacts import lift_onto
 from steadypose.body.coordinates import Posture
 from steadypose.body.measurements import Points
 from steadypose.body.solver import pose_of, with_heads
-from steadypose.geometry.humanoid import Physique, Pose, measure, median
+from steadypose.geometry.humanoid import Physique, Pose, measure
 from steadypose.geometry.kinematics import axes_along
 from steadypose.outputs.export.tracks import BLOCK, Excerpt, Trajectory
 from steadypose_common.arrays import Floats
@@ -102,15 +102,13 @@ class FittedTrack:
         points = points_of(measured, tracked, rate)
         if not (solver := fit_body(points, tracked, self.physique, held, rate, cutoff_hz, POINT_OUTLIER_M)):
             return None
-        noise_m = np.nan_to_num(median(np.linalg.norm(measured - solver.pose.joints, axis=-1).ravel()))
         # The tracker's guesses steer the fit, but they are no evidence.
         solver.measurements = points._replace(weights=points.weights * np.isfinite(measured[..., 0]))
-        return solver.posture, solver.pose, solver.deviations(POINT_OUTLIER_M, float(noise_m))
+        return solver.posture, solver.pose, solver.deviations(POINT_OUTLIER_M)
 
     def _with_planted_feet(
         self, posture: Posture, pose: Pose, known: NDArray[np.bool_], held: Posture | None
     ) -> tuple[Posture, Pose]:
-        """Someone a little under the floor is lifted as a whole, so that it does not bend their ankles."""
         track, count = self.track, HELD if held else 0
         lift, floor = lift_onto(
             np.where(known[..., None], pose.joints, np.nan), track.floor_m, track.grid.rate

@@ -14,7 +14,7 @@ _FATES = {
     "trc": f"{_MARKERS}, and are NaN",
     "csv": f"{_MARKERS}, and are empty",
     "c3d": f"{_MARKERS}, and are marked as missing",
-    "mot": "angles were not measured, and are NaN or have no column",
+    **dict.fromkeys(["mot", "uncertainty"], "angles were not measured, and are NaN or have no column"),
     "gait": "positions of feet were not measured, and are in no stride",
     "bvh": f"{_JOINTS}. The format cannot mark them, so they are inferred",
     "glb": f"{_JOINTS}. The format cannot mark them, so they are inferred",

@@ -14,8 +14,12 @@ It is less than the 1.96 of a normal distribution, since smoothing averages part
 """
 OTHER_SPREAD = 1.3
 """This serves the other coordinates. It is that of hip adduction, the only one of them with a known truth."""
+MOST_DEG = 45.0
+"""An angle that is more uncertain than this says nothing, and counts as not measured."""
 ONE_VIEW_DEG = 15.0
-"""An angle whose joints were not all triangulated counts as measured if its uncertainty is under this."""
+"""This is the limit for an angle whose joints were not all triangulated."""
+TWISTS = ("hip_rotation", "arm_rot")
+"""A straight limb never shows these, and a model cannot be posed without them, so they have no limit."""
 
 _SOURCES = {
     "pelvis_tilt": "Hips.x Hips.y",
@@ -57,6 +61,7 @@ def uncertainties(deviations: Floats, seen: Flags) -> dict[str, Floats]:
             is_measured = np.isfinite(found["pelvis_rotation"])
         else:
             width = np.degrees(width)
-            is_measured = seen[:, joints].all(axis=1) | (width < ONE_VIEW_DEG)
+            most = np.inf if name.startswith(TWISTS) else MOST_DEG
+            is_measured = width < np.where(seen[:, joints].all(axis=1), most, ONE_VIEW_DEG)
         found[name] = np.where(is_measured, width, np.nan)
     return found

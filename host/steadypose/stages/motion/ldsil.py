@@ -24,7 +24,7 @@ SAMPLES = 32
 SHARPNESS_M = 4e-4
 """A pose whose mean residual is greater by this much is e times less likely."""
 BEND_SD, SWAY_SD_M = 0.09, 0.006
-STRETCH_SD, STRETCH_GAIN, STRETCH_KEPT = 0.04, 0.3, 0.98
+STRETCH_SD, STRETCH_GAIN, STRETCH_KEPT = 0.04, 0.3, 0.93
 """The samples' bones also vary in length. The body's follow them slowly, and relax towards the model's."""
 GIRTH_STEP, PACE_GAIN = 0.007, 0.25
 SIDEWAYS = 0.6
