@@ -91,7 +91,7 @@ def read_trc(path: Path) -> Floats:
 def read_table(path: Path) -> NDArray[Any]:
     """Columns by name, of a CSV or an OpenSim motion file."""
     lines = path.read_text("utf-8").rpartition("endheader\n")[2].splitlines()
-    words = {"side", "event", "person"}
+    words = {"side", "event", "status", "person"}
     titles = lines[0].split(separator := "," if path.suffix == ".csv" else "\t")
     kinds = [(title, "U40" if title in words else "f8") for title in titles]
     if len(lines) == 1:

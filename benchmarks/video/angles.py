@@ -7,15 +7,15 @@ import numpy as np
 import steadypose
 from benchmarks.datasets import shared_tool
 from benchmarks.report import Report
-from benchmarks.video.takes import Cost, Take, Truth, command, scored
+from benchmarks.video.takes import Effort, FilmedTake, Truth, command, scored
 from steadypose_common.arrays import Flags
 
 ANGLES = {"hip_flexion": "hip", "knee_angle": "knee", "ankle_angle": "ankle", "elbow_flex": "elbow"}
-COSTS: dict[str, Cost] = {}
+COSTS: dict[str, Effort] = {}
 """By take, what its run here has cost."""
 
 
-def coverage(take: Take, folder: Path) -> dict[str, Flags]:
+def coverage(take: FilmedTake, folder: Path) -> dict[str, Flags]:
     """By angle, whether each of its values is within its uncertainty, once the mean error is taken out."""
     results, held = steadypose.load(folder), {name: list[Flags]() for name in ANGLES}
     truth = Truth(take, results)
@@ -29,7 +29,7 @@ def coverage(take: Take, folder: Path) -> dict[str, Flags]:
     return {name: np.concatenate(it) for name, it in held.items()}
 
 
-def run(report: Report, takes: list[Take], out: Path) -> None:
+def run(report: Report, takes: list[FilmedTake], out: Path) -> None:
     command("process", takes[0].folder / "videos", "--out", out / "first")  # It fetches and compiles.
     rows, held = [], []
     for take in takes:

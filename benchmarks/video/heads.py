@@ -6,12 +6,12 @@ import numpy as np
 
 import steadypose
 from benchmarks.report import Report
-from benchmarks.video.takes import SHARED, Take, Truth
+from benchmarks.video.takes import SHARED, FilmedTake, Truth
 from steadypose.runs.reading.run import StoredRun
 from steadypose_common.arrays import Floats
 
 
-def yaw_errors_deg(take: Take, folder: Path) -> Floats:
+def yaw_errors_deg(take: FilmedTake, folder: Path) -> Floats:
     results = steadypose.process(
         take.folder / "videos",
         folder,

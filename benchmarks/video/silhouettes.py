@@ -7,11 +7,11 @@ import numpy as np
 
 from benchmarks.datasets import DATA
 from benchmarks.report import Report
-from benchmarks.video.takes import SHARED, Take, command, scored
+from benchmarks.video.takes import SHARED, FilmedTake, command, scored
 from steadypose_device.capture.sources import open_video
 
 
-def empty_room(take: Take, folder: Path) -> Path:
+def empty_room(take: FilmedTake, folder: Path) -> Path:
     """The walker passes each pixel only briefly, so the median of a video is the room."""
     for video in (take.folder / "videos").glob("*.mp4"):
         pictures = [it.image for it in open_video(video).pictures if not it.number % 8]

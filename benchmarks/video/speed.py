@@ -12,7 +12,7 @@ from benchmarks.device import MEDIAPIPE_NEEDS
 from benchmarks.environments import peer_python, run_peer, settings_before
 from benchmarks.report import Report
 from benchmarks.video.angles import ANGLES, COSTS
-from benchmarks.video.takes import Take, command, cost_of, scored
+from benchmarks.video.takes import FilmedTake, command, cost_of, scored
 from steadypose import Rig
 from steadypose_common.arrays import Floats
 from steadypose_models.catalogue import BLAZEPOSE_HEAVY, MEDIAPIPE
@@ -34,7 +34,7 @@ LANDMARKS = {
 """These are MediaPipe's rows of the left joints. Each right one follows its left."""
 
 
-def _triangulated(take: Take, views: list[list[list[Floats]]]) -> tuple[Floats, Floats]:
+def _triangulated(take: FilmedTake, views: list[list[list[Floats]]]) -> tuple[Floats, Floats]:
     """Times and (times, 33, 3) joints, by the true calibration and starts, a DLT and a Butterworth filter."""
     truth, rig = np.load(take.folder / "truth.npz"), Rig.load(take.folder / "calibration.toml")
     rates = [
@@ -53,7 +53,7 @@ def _triangulated(take: Take, views: list[list[list[Floats]]]) -> tuple[Floats, 
     return times, signal.sosfiltfilt(sections, homogeneous[..., :3] / homogeneous[..., 3:], axis=0)
 
 
-def _peer_error_deg(take: Take, views: list[list[list[Floats]]]) -> float:
+def _peer_error_deg(take: FilmedTake, views: list[list[list[Floats]]]) -> float:
     (times, joints), truth = _triangulated(take, views), np.load(take.folder / "truth.npz")
     true = truth["joints"][np.searchsorted(truth["times"], times - 0.5 * truth["times"][1]), 0]
     own = {
@@ -68,7 +68,7 @@ def _peer_error_deg(take: Take, views: list[list[list[Floats]]]) -> float:
     return float(np.sqrt(np.mean(variances, axis=1)).mean())
 
 
-def _compare(report: Report, take: Take, out: Path) -> None:
+def _compare(report: Report, take: FilmedTake, out: Path) -> None:
     videos, printed = take.folder / "videos", list[str]()
     needs, files = (MEDIAPIPE.requirement, MEDIAPIPE_NEEDS), sorted(videos.glob("*.mp4"))
     peer, ours = (
@@ -90,7 +90,7 @@ def _compare(report: Report, take: Take, out: Path) -> None:
     report.figure(f"  `--fast`: the same, of `{MAIN}`'s", fast.processor_s / before.processor_s, most=1)
 
 
-def run(report: Report, takes: list[Take], out: Path) -> None:
+def run(report: Report, takes: list[FilmedTake], out: Path) -> None:
     python = peer_python(MEDIAPIPE.requirement, MEDIAPIPE_NEEDS)
     for folder in python.parents[1].glob("lib/*/site-packages/mediapipe/modules/pose_landmark"):
         (folder / "pose_landmark_heavy.tflite").write_bytes(original(BLAZEPOSE_HEAVY))

@@ -21,7 +21,7 @@ OWN_CACHE = cache_folder() / "peers" / "own-cache"
 """Timed runs have this cache, so that their detections can be deleted."""
 
 
-class Take(NamedTuple):
+class FilmedTake(NamedTuple):
     name: str
     height_m: float
     target_deg: float
@@ -54,40 +54,40 @@ def _jumping(studio: Any, folder: Path) -> None:
 
 
 SHARED = [
-    Take("gait", 1.62, 2.1),
-    Take("walk", 1.80, 2.8),
-    Take("squats", 1.70, 3.3),
-    Take("two-phones", 1.75, 4.0),
-    Take("group", 1.74, 4.0),
+    FilmedTake("gait", 1.62, 2.1),
+    FilmedTake("walk", 1.80, 2.8),
+    FilmedTake("squats", 1.70, 3.3),
+    FilmedTake("two-phones", 1.75, 4.0),
+    FilmedTake("group", 1.74, 4.0),
 ]
 NEW = [
-    Take("turning", 1.83, np.inf, _turning),
-    Take("sitting", 1.64, np.inf, _sitting),
-    Take("jumping", 1.76, np.inf, _jumping),
+    FilmedTake("turning", 1.83, np.inf, _turning),
+    FilmedTake("sitting", 1.64, np.inf, _sitting),
+    FilmedTake("jumping", 1.76, np.inf, _jumping),
 ]
 """Nothing was tuned on these."""
 
 
-class Cost(NamedTuple):
+class Effort(NamedTuple):
     processor_s: float
     wall_s: float
 
 
-def cost_of(work: Callable[[], object]) -> Cost:
+def cost_of(work: Callable[[], object]) -> Effort:
     """The cost of the processes that `work` waits for."""
     before, start = os.times(), time.perf_counter()
     work()
-    return Cost(sum(os.times()[2:4]) - sum(before[2:4]), time.perf_counter() - start)
+    return Effort(sum(os.times()[2:4]) - sum(before[2:4]), time.perf_counter() - start)
 
 
-def command(*words: object, settings: dict[str, str] | None = None) -> Cost:
+def command(*words: object, settings: dict[str, str] | None = None) -> Effort:
     """Run `steadypose` with no detections in its cache."""
     settings = settings or {"STEADYPOSE_CACHE": str(OWN_CACHE)}
     shutil.rmtree(Path(settings["STEADYPOSE_CACHE"], "detections"), ignore_errors=True)
     return cost_of(lambda: output_of(sys.executable, "-m", "steadypose", *words, settings=settings))
 
 
-def scored(take: Take, results: Path, *, own_world: bool = True) -> dict[str, float]:
+def scored(take: FilmedTake, results: Path, *, own_world: bool = True) -> dict[str, float]:
     figures: dict[str, float] = datasets.shared_tool("film/score").score(take.folder, results, own_world)
     return figures
 
@@ -95,7 +95,7 @@ def scored(take: Take, results: Path, *, own_world: bool = True) -> dict[str, fl
 class Truth:
     """A take's truth on the clock of a run."""
 
-    def __init__(self, take: Take, results: steadypose.Results) -> None:
+    def __init__(self, take: FilmedTake, results: steadypose.Results) -> None:
         self._stored, cameras = np.load(take.folder / "truth.npz"), results.summary["cameras"]
         starts = zip(self._stored["cameras"], self._stored["starts"], strict=True)
         self._offset_s = np.mean([start + cameras[name]["delay_s"] for name, start in starts])

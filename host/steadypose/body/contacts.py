@@ -71,7 +71,9 @@ def lift_onto(joints: Floats, floor_m: float, rate: float) -> tuple[Floats, Floa
     Someone who is far under it is on a lower one, as on stairs.
     """
     level = _level(np.nan_to_num(lowest_point(joints), nan=floor_m), rate)
-    lift = ndimage.gaussian_filter1d((floor_m - level).clip(0, MOST_LIFT_M), SUNKEN_S * rate / 2, mode="nearest")
+    lift = ndimage.gaussian_filter1d(
+        (floor_m - level).clip(0, MOST_LIFT_M), SUNKEN_S * rate / 2, mode="nearest"
+    )
     return lift, np.minimum(floor_m, level + SUNKEN_M)
 
 

@@ -32,12 +32,12 @@ class Terms(NamedTuple):
     """(frames, 26, 3), the right-hand side."""
 
 
-class Evidence(Protocol):
+class Influence(Protocol):
     def terms(self, joints: Floats, outlier_m: float) -> Terms:
         """The terms at these (frames, 26, 3) joints. A measurement `outlier_m` off has half its weight."""
 
 
-class Measurements(Evidence, Protocol):
+class Measurements(Influence, Protocol):
     def noise_m(self, joints: Floats) -> float:
         """The usual distance of a measurement from these joints."""
 
@@ -59,7 +59,7 @@ class Points(NamedTuple):
 
 class Together(NamedTuple):
     main: Measurements
-    others: Sequence[Evidence]
+    others: Sequence[Influence]
 
     def noise_m(self, joints: Floats) -> float:
         return self.main.noise_m(joints)

@@ -10,10 +10,14 @@ import numpy as np
 from steadypose.body.measurements import FAR_M, IS_LEG, TWINS, Rays
 from steadypose.kernels.compiler import entry
 from steadypose.kernels.vectors import minus, norm, vector
-from steadypose_common.arrays import Flags, Floats, Indices
+from steadypose_common.arrays import Flags, Floats
 
 DISBELIEF_M = 0.03
 """Exchanged sides must fit so much better, so that noise does not decide."""
+PAIR_DISBELIEF_M = 0.008
+"""Two views cannot outvote each other, so the jumps at the two ends of a long spell must be enough."""
+CONTINUOUS_S = 0.11
+"""Over a longer gap between two pictures, legs may really have changed places."""
 EVIDENCE_S = 1 / 30
 """A misfit that lasts for this time costs as much as a jump of the same size."""
 
@@ -23,9 +27,11 @@ def with_sides(rays: Rays, joints: Floats, rate: float, *, by_fit: bool = True) 
     frames = rays.places.round().astype(int).clip(0, len(joints) - 1)
     distances = np.linalg.norm(np.nanmean(joints, axis=1)[frames] - rays.origins, axis=1)
     costs = np.nan_to_num(rays.misses(joints)) if by_fit else np.zeros((len(frames), 2, 2))
-    costs = (costs + np.array([0, DISBELIEF_M])) * (rays.reaches / rate / EVIDENCE_S)[:, None, None]
+    disbelief_m = DISBELIEF_M if by_fit or len(np.unique(rays.cameras)) > 2 else PAIR_DISBELIEF_M
+    costs = (costs + np.array([0, disbelief_m])) * (rays.reaches / rate / EVIDENCE_S)[:, None, None]
     exchanged = np.empty((len(frames), 2), bool)
-    _label(rays.cameras, rays.directions, rays.weights, distances, costs, exchanged)
+    follows = np.append(False, (np.diff(rays.cameras) == 0) & (np.diff(rays.places) < CONTINUOUS_S * rate))
+    _label(follows, rays.directions, rays.weights, distances, costs, exchanged)
     sources = np.where(exchanged[:, IS_LEG.astype(int)], TWINS, np.arange(len(TWINS)))
     rows = np.arange(len(frames))[:, None]
     return rays._replace(directions=rays.directions[rows, sources], weights=rays.weights[rows, sources])
@@ -33,15 +39,18 @@ def with_sides(rays: Rays, joints: Floats, rate: float, *, by_fit: bool = True) 
 
 @entry
 def _label(
-    cameras: Indices, directions: Floats, weights: Floats, distances: Floats, costs: Floats, exchanged: Flags
+    follows: Flags, directions: Floats, weights: Floats, distances: Floats, costs: Floats, exchanged: Flags
 ) -> None:
-    """Fill (rows, 2) `exchanged`, given the (rows, 2, 2) cost of each half's being so or not."""
-    came_across = np.zeros((len(cameras), 2), np.bool_)
+    """Fill (rows, 2) `exchanged`, given the (rows, 2, 2) cost of each half's being so or not.
+
+    A row that `follows` the one before it is the same camera's next picture.
+    """
+    came_across = np.zeros((len(follows), 2), np.bool_)
     for half in range(2):
         plain = other = 0.0
-        for row in range(len(cameras)):
+        for row in range(len(follows)):
             straight = crossed = count = 0.0
-            for j in range(len(TWINS) if row and cameras[row] == cameras[row - 1] else 0):
+            for j in range(len(TWINS) if follows[row] else 0):
                 k = TWINS[j]
                 if (
                     j != k
@@ -57,6 +66,6 @@ def _label(
             plain, other = min(plain, other + change), min(other, plain + change)
             plain, other = plain + costs[row, half, 0], other + costs[row, half, 1]
         state = other < plain
-        for row in range(len(cameras) - 1, -1, -1):
+        for row in range(len(follows) - 1, -1, -1):
             exchanged[row, half] = state
             state = state != came_across[row, 1 if state else 0]

@@ -39,7 +39,7 @@ class Request(NamedTuple):
     is_mirrored: bool
 
 
-class _Film:
+class _VideoReader:
     """One camera's pictures, which are read forwards only."""
 
     def __init__(self, job: DetectionJob, scale: float, time_scale: float) -> None:
@@ -52,7 +52,7 @@ class _Film:
 
 
 class CloseLooks:
-    def __init__(self, films: Mapping[str, _Film], models: Path | None, progress: Progress) -> None:
+    def __init__(self, films: Mapping[str, _VideoReader], models: Path | None, progress: Progress) -> None:
         self._films, self._progress, self._model = films, progress, onnx_path(BLAZEPOSE_HEAVY, models)
         self.cameras = films.keys()
 
@@ -60,7 +60,7 @@ class CloseLooks:
     def of(cls, jobs: Mapping[str, DetectionJob], take: Take, progress: Progress) -> "CloseLooks | None":
         """There are none where the user has chosen another kind of network, whose keypoints then count."""
         films = {
-            name: _Film(job, take.rig[name].scale_from(job.size), take.time_scales.get(name, 1.0))
+            name: _VideoReader(job, take.rig[name].scale_from(job.size), take.time_scales.get(name, 1.0))
             for name, job in jobs.items()
             if job.takes_hints
         }

@@ -53,7 +53,7 @@ def error_m(poses, simulation):
     )
 
 
-def test_cameras_with_different_skeletons_meet_and_the_second_pass_helps(tmp_path):
+def test_cameras_with_different_skeletons_meet_and_the_solve_helps(tmp_path):
     simulation = Simulation(ring_rig(), crowd(2, 30), [faults.noise(3.0)])
     take = write_take(tmp_path / "take", simulation, 700, {"cam1": BODY25, "cam2": HALPE26})
     causal, both = poses_of(take, "--fps", 25, "--causal"), poses_of(take, "--fps", 25)

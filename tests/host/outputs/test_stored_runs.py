@@ -102,7 +102,7 @@ def test_every_event_is_listed_and_marked_from_the_start_and_a_click_goes_there(
         expect_frame(page, suspect)
         go(page, repaired - 1)
         expect(tile(page, KNOCKED)).to_have_attribute("data-state", "suspect")
-        expect(page.locator("#cause")).to_have_text("A second pass mended this frame.")
+        expect(page.locator("#cause")).to_have_text("A later repair mended this frame.")
         comes_to_show(
             page.locator("#stage"), colours.STATES["suspect"], colours.of_person(1), colours.of_person(2)
         )

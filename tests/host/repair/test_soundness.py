@@ -49,14 +49,15 @@ def test_two_cameras_that_are_off_do_not_pass_between_two_doubts():
 @pytest.mark.parametrize(
     ("reasons", "complains", "refuses"),
     [
-        ({"disagreement": 50}, False, False),
+        ({}, False, False),
+        ({"disagreement": 50}, True, False),
         ({"disagreement": 89}, True, False),
         ({"disagreement": 75, "suspect": 25}, True, True),
         ({"disagreement": 5, "suspect": 95}, True, False),
         ({"late": 100}, True, False),
     ],
 )
-def test_a_run_that_is_mostly_not_sound_says_why_and_a_hopeless_one_is_refused(reasons, complains, refuses):
+def test_a_run_that_is_not_all_sound_says_why_and_a_hopeless_one_is_refused(reasons, complains, refuses):
     summary = {"frames_by_reason": reasons, "frames_with_detections": 100}
     assert (bool(complaint(summary)), bool(refusal(summary))) == (complains, refuses)
 

@@ -61,7 +61,7 @@ def process(tmp_path, scene, seconds, *runs):
         yield out, np.nanmin(gaps.mean(axis=-1), axis=1).mean(axis=1)
 
 
-def test_the_second_pass_gives_the_frames_before_a_repair_their_camera_back(tmp_path):
+def test_the_solve_gives_the_frames_before_a_repair_their_camera_back(tmp_path):
     scene = replace(SCENE, rig=ring_rig(3))
     (causal, first), (both, second) = process(tmp_path, scene, 5, ["--causal"], [])
     assert (both / "events.jsonl").read_text() == (causal / "events.jsonl").read_text()

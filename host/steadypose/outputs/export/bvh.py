@@ -10,7 +10,7 @@ from steadypose.geometry.humanoid import PARENTS
 from steadypose.geometry.kinematics import Y_UP_FROM_WORLD, euler_zxy
 from steadypose.outputs.export.animation import NAMES, y_up
 from steadypose.outputs.export.fitting import FittedTrack
-from steadypose.outputs.export.omissions import Tally
+from steadypose.outputs.export.omissions import Omissions
 from steadypose.outputs.export.tables import table
 from steadypose.outputs.export.tracks import Trajectory
 from steadypose_common.arrays import Floats
@@ -46,7 +46,7 @@ def _hierarchy(offsets: Floats, bone: int = 0) -> Iterator[str]:
     yield "}"
 
 
-def write_bvh(track: Trajectory, path: Path, tally: Tally) -> None:
+def write_bvh(track: Trajectory, path: Path, omissions: Omissions) -> None:
     """It has the whole run's frames, since it cannot state a time. The first and last poses fill them up."""
     fitted, order = FittedTrack(track, planted=True), _depth_first()
     if (first := next(blocks := iter(fitted), None)) is None:
@@ -56,7 +56,7 @@ def write_bvh(track: Trajectory, path: Path, tally: Tally) -> None:
         header = ["HIERARCHY", *_hierarchy(fitted.physique.offsets), "MOTION", f"Frames: {track.grid.length}"]
         file.write("\n".join([*header, f"Frame Time: {1 / track.grid.rate:.12f}\n"]))
         for block in chain([first], blocks):
-            tally.add(block.limbs_seen)
+            omissions.add(block.limbs_seen)
             hips, rotations = y_up(block.pose, track.floor_m)
             angles = euler_zxy(rotations[:, order], last)
             lines = table([100 * hips, np.degrees(angles)], ["%.3f"], " ").splitlines(keepends=True)

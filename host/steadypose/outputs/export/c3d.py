@@ -12,7 +12,7 @@ import numpy as np
 from steadypose.outputs.export.cleaning import marker_blocks
 from steadypose.outputs.export.clinical import gait_of
 from steadypose.outputs.export.markers import markers_of
-from steadypose.outputs.export.omissions import Tally
+from steadypose.outputs.export.omissions import Omissions
 from steadypose.outputs.export.tracks import Trajectory
 from steadypose.outputs.gait.strides import HEEL_STRIKE, TOE_OFF, GaitEvent
 from steadypose_common.arrays import Floats
@@ -26,7 +26,7 @@ _LABELS = {HEEL_STRIKE: ("Foot Strike", 1), TOE_OFF: ("Foot Off", 2)}
 """With their icons, as gait software knows them."""
 
 
-def write_c3d(track: Trajectory, path: Path, tally: Tally) -> None:
+def write_c3d(track: Trajectory, path: Path, omissions: Omissions) -> None:
     """A long track goes on in NAME.2.c3d and so on."""
     import ezc3d
 
@@ -45,7 +45,7 @@ def write_c3d(track: Trajectory, path: Path, tally: Tally) -> None:
                 _add_words(c3d, "TRIAL", key, np.array([frame], "<u4").view("<i2").tolist())
         if events:
             _add_events(c3d, events, first_frame / grid.rate - grid.start_s)
-        tally.add(np.isfinite(joints[:, rows, 0]))
+        omissions.add(np.isfinite(joints[:, rows, 0]))
         points = 1000 * joints[:, rows].T
         c3d["data"]["points"] = np.concatenate([points, np.ones_like(points[:1])])
         # The format has -1 for a missing point, and 0 for one that was filtered.

@@ -9,7 +9,7 @@ import numpy as np
 
 from steadypose.geometry.humanoid import ANKLES, HEELS, TOES
 from steadypose.outputs.export.fitting import FittedBlock, FittedTrack
-from steadypose.outputs.export.omissions import Tally
+from steadypose.outputs.export.omissions import Omissions
 from steadypose.outputs.export.tables import table
 from steadypose.outputs.export.tracks import Trajectory
 from steadypose.outputs.gait.angles import PLACES, Goniometer, fixed_by
@@ -73,9 +73,9 @@ def angles_at(track: Trajectory, times: Floats) -> tuple[dict[str, Floats], dict
     return angles, widths
 
 
-def write_gait(track: Trajectory, path: Path, tally: Tally) -> None:
+def write_gait(track: Trajectory, path: Path, omissions: Omissions) -> None:
     gait = gait_of(track)
-    tally.add(gait.feet_seen)
+    omissions.add(gait.feet_seen)
     tables: dict[str, tuple[tuple[str, ...], list[GaitEvent] | list[Stride]]] = {
         "events": (GaitEvent._fields, gait.events),
         "strides": (Stride._fields, gait.strides),
@@ -86,15 +86,15 @@ def write_gait(track: Trajectory, path: Path, tally: Tally) -> None:
         path.with_suffix(f".{kind}.csv").write_text(text, encoding="ascii", newline="")
 
 
-def write_mot(track: Trajectory, path: Path, tally: Tally) -> None:
-    _write_storage(track, path, tally, "Coordinates", 0)
+def write_mot(track: Trajectory, path: Path, omissions: Omissions) -> None:
+    _write_storage(track, path, omissions, "Coordinates", 0)
 
 
-def write_uncertainty(track: Trajectory, path: Path, tally: Tally) -> None:
-    _write_storage(track, path.with_name(f"{path.name}.sto"), tally, "Uncertainties", 1)
+def write_uncertainty(track: Trajectory, path: Path, omissions: Omissions) -> None:
+    _write_storage(track, path.with_name(f"{path.name}.sto"), omissions, "Uncertainties", 1)
 
 
-def _write_storage(track: Trajectory, path: Path, tally: Tally, title: str, part: int) -> None:
+def _write_storage(track: Trajectory, path: Path, omissions: Omissions, title: str, part: int) -> None:
     """One part of the readings as an OpenSim table. It has no rows for the times when the person was gone."""
     names, sizes = fixed_by(track.seen), list[int]()
     is_ever_measured = np.zeros(len(names), bool)
@@ -103,7 +103,7 @@ def _write_storage(track: Trajectory, path: Path, tally: Tally, title: str, part
             np.save(waiting, track.grid.times(block.steps)[block.present])
             np.save(waiting, values := readings[part, block.present])
             sizes.append(len(values))
-            tally.add(np.isfinite(values))
+            omissions.add(np.isfinite(values))
             is_ever_measured |= np.isfinite(values).any(axis=0)
         if not sum(sizes):
             return

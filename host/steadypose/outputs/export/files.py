@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from steadypose.core.selection import Selection
-from steadypose.outputs.export.omissions import Tally, remarks
+from steadypose.outputs.export.omissions import Omissions, remarks
 from steadypose.outputs.export.tracks import Cleaning, Trajectory, gather
 from steadypose.runs.folder import EXPORTS, publish, scratch_in
 from steadypose.runs.reading.run import StoredRun
@@ -40,7 +40,7 @@ def export(
     folder = path / EXPORTS if run.is_folder else path.with_name(f"{path.stem}-{EXPORTS}")
     with scratch_in(folder.parent) as scratch:
         (drafts := Path(scratch, EXPORTS)).mkdir()
-        named, floor_m, tallies = {}, 0.0, dict[str, Tally]()
+        named, floor_m, by_format = {}, 0.0, dict[str, Omissions]()
         if set(formats) != {"ply"}:
             named = _named(
                 path,
@@ -55,29 +55,29 @@ def export(
 
                 write_hulls(run, list(frames), selection, drafts)
             else:
-                _write_people(format, named, drafts, tallies.setdefault(format, Tally()))
+                _write_people(format, named, drafts, by_format.setdefault(format, Omissions()))
             if set(drafts.iterdir()) == before:
                 raise InputError(
                     f"{path} shows nobody's two hips or two shoulders, so no skeleton can be fitted"
                 )
         targets = {draft: folder / draft.name for draft in sorted(drafts.iterdir())}
         publish(path, targets, overwrite=overwrite)
-    for remark in remarks(named.values(), tallies):
+    for remark in remarks(named.values(), by_format):
         print(remark, file=sys.stderr)
     if floor_m:
         print(f"The floor is at z = {floor_m} m by people's feet, and at 0 in BVH and glb.", file=sys.stderr)
     return list(targets.values())
 
 
-def _write_people(format: str, named: dict[str, Trajectory], folder: Path, tally: Tally) -> None:
+def _write_people(format: str, named: dict[str, Trajectory], folder: Path, omissions: Omissions) -> None:
     if format == "glb":
         from steadypose.outputs.export.glb import write_glb
 
-        write_glb(named.values(), folder / SCENE, tally)
+        write_glb(named.values(), folder / SCENE, omissions)
         return
     write = getattr(import_module(f"{__package__}.{WRITERS[format]}"), f"write_{format}")
     for name, track in named.items():
-        write(track, folder / f"{name}.{format}", tally)
+        write(track, folder / f"{name}.{format}", omissions)
 
 
 def _named(run: Path, tracks: list[Trajectory], selection: Selection) -> dict[str, Trajectory]:

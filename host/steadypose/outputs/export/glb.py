@@ -15,7 +15,7 @@ from steadypose.outputs import colours
 from steadypose.outputs.export.animation import NAMES, y_up
 from steadypose.outputs.export.figure import skin_of
 from steadypose.outputs.export.fitting import FittedTrack
-from steadypose.outputs.export.omissions import Tally
+from steadypose.outputs.export.omissions import Omissions
 from steadypose.outputs.export.tracks import Trajectory
 from steadypose_common.arrays import Floats
 
@@ -26,12 +26,12 @@ _Channel = tuple[int, str, dict[str, object]]
 """A bone, which of its properties moves, and the sampler."""
 
 
-def write_glb(tracks: Iterable[Trajectory], path: Path, tally: Tally) -> None:
+def write_glb(tracks: Iterable[Trajectory], path: Path, omissions: Omissions) -> None:
     with tempfile.TemporaryFile(dir=path.parent) as scratch:
         glb, roots = GlbWriter(scratch), list[int]()
         channels, samplers = list[dict[str, object]](), list[dict[str, object]]()
         for fitted in (FittedTrack(it, planted=True) for it in tracks):
-            if motion := _motion(glb, fitted, tally):
+            if motion := _motion(glb, fitted, omissions):
                 hips = glb.count("nodes")
                 roots += _figure(glb, fitted.track, fitted.physique)
                 for bone, moved, sampler in motion:
@@ -83,11 +83,11 @@ def _figure(glb: GlbWriter, track: Trajectory, physique: Physique) -> list[int]:
     ]
 
 
-def _motion(glb: GlbWriter, fitted: FittedTrack, tally: Tally) -> list[_Channel]:
+def _motion(glb: GlbWriter, fitted: FittedTrack, omissions: Omissions) -> list[_Channel]:
     """glTF cannot hide a node, so a person has scale 0 while they are not there."""
     grid, parts = fitted.track.grid, []
     for block in fitted:
-        tally.add(block.limbs_seen)
+        omissions.add(block.limbs_seen)
         places, rotations = y_up(block.pose, fitted.track.floor_m)
         turns = Rotation.from_matrix(rotations.reshape(-1, 3, 3)).as_quat().reshape(len(places), -1, 4)
         parts.append((np.array(block.steps), block.present, places, turns.astype(np.float32)))

@@ -9,7 +9,7 @@ import numpy as np
 
 from steadypose.geometry.kinematics import Y_UP_FROM_WORLD
 from steadypose.outputs.export.cleaning import marker_blocks
-from steadypose.outputs.export.omissions import Tally
+from steadypose.outputs.export.omissions import Omissions
 from steadypose.outputs.export.tables import table
 from steadypose.outputs.export.tracks import Trajectory
 from steadypose_common.arrays import Floats
@@ -42,7 +42,7 @@ def markers_of(track: Trajectory) -> tuple[list[str], list[int]]:
     return list(rows), list(rows.values())
 
 
-def write_trc(track: Trajectory, path: Path, tally: Tally) -> None:
+def write_trc(track: Trajectory, path: Path, omissions: Omissions) -> None:
     """In metres with y up, as OpenSim takes it and as Pose2Sim turns it."""
     (names, rows), count, rate = markers_of(track), len(track.steps), f"{track.grid.rate:.9g}"
     header: list[Sequence[object]] = [
@@ -57,7 +57,7 @@ def write_trc(track: Trajectory, path: Path, tally: Tally) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         file.writelines("\t".join(map(str, line)) + "\n" for line in header)
         for steps, times, joints, *_ in marker_blocks(track):
-            tally.add(np.isfinite(joints[:, rows, 0]))
+            omissions.add(np.isfinite(joints[:, rows, 0]))
             text = table(
                 [track.grid.frames(steps), times, joints[:, rows] @ Y_UP_FROM_WORLD.T],
                 ["%d", "%.6f", "%.5f"],
@@ -66,7 +66,7 @@ def write_trc(track: Trajectory, path: Path, tally: Tally) -> None:
             file.write(text.replace("nan", "NaN"))
 
 
-def write_csv(track: Trajectory, path: Path, tally: Tally) -> None:
+def write_csv(track: Trajectory, path: Path, omissions: Omissions) -> None:
     """In metres, in the world's own axes. An unknown joint's cells are empty."""
     rows, has_head = np.flatnonzero(track.seen[:-2]), bool(track.seen[-1])
     titles = [f"{HALPE26.joints[row]}_{axis}" for row in rows for axis in "xyz"] + _HEAD_TITLES * has_head
@@ -76,7 +76,7 @@ def write_csv(track: Trajectory, path: Path, tally: Tally) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         file.write(",".join(["frame", "time", *titles, "status", "person\n"]))
         for steps, times, joints, heads, statuses in marker_blocks(track):
-            tally.add(np.isfinite(joints[:, rows, 0]))
+            omissions.add(np.isfinite(joints[:, rows, 0]))
             columns = [track.grid.frames(steps), times, joints[:, rows], *[_degrees(heads)] * has_head]
             lines = table(columns, ["%d", "%.6f", "%.5f"], ",").replace("nan", "").splitlines()
             file.writelines(

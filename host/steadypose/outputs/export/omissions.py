@@ -22,7 +22,7 @@ _FATES = {
 
 
 @dataclass
-class Tally:
+class Omissions:
     """A format's values, counted while its files are written."""
 
     total: int = 0
@@ -33,7 +33,7 @@ class Tally:
         self.missing += is_measured.size - int(np.count_nonzero(is_measured))
 
 
-def remarks(tracks: Iterable[Trajectory], tallies: dict[str, Tally]) -> list[str]:
+def remarks(tracks: Iterable[Trajectory], by_format: dict[str, Omissions]) -> list[str]:
     frames, found = sum((it.frames for it in tracks), Counter[str]()), []
     if count := frames["left out"]:
         found.append(
@@ -44,6 +44,6 @@ def remarks(tracks: Iterable[Trajectory], tallies: dict[str, Tally]) -> list[str
         found.append(f"{count} frames that are not sound were kept. The CSV's status column marks them.")
     return found + [
         f"{format}: {it.missing} of {it.total} {_FATES[format]}."
-        for format, it in tallies.items()
+        for format, it in by_format.items()
         if it.missing
     ]

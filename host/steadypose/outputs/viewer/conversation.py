@@ -70,4 +70,4 @@ def _reason(display: DisplayState) -> str:
         return "fewer than two cameras can be used"
     if display.scene.reason or "suspect" not in display.states.values():
         return REASONS.get(display.scene.reason, "")
-    return "a second pass mended this frame" if display.is_mended else "an alarm came just after this frame"
+    return "a later repair mended this frame" if display.is_mended else "an alarm came just after this frame"
