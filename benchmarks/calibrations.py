@@ -44,7 +44,7 @@ def calibrated(seed: int, lenses_known: bool) -> _Errors:
     lenses = rig if lenses_known else Rig(unknown_lens(name, camera.size) for name, camera in rig.items())
     try:
         found, evidence, accuracy = solve_extrinsics(lenses, HALPE26, instants, () if lenses_known else rig)
-        floor = find_floor(evidence)
+        floor = find_floor(evidence, found)
     except InputError:
         return _Errors(math.nan)
     change = between_cameras([(found[name], rig[name]) for name in rig])

@@ -36,6 +36,10 @@ class Report:
         verdict = f" ({target}: {'ok' if figure.held else 'MISSED'})" if target else ""
         print(f"{name}{verdict}: {figure.value:.4g}", flush=True)
 
+    def table(self, titles: list[str], rows: list[list[str]]) -> None:
+        for row in (titles, ["---"] * len(titles), *rows):
+            self.note("|", " | ".join(row), "|")
+
     def note(self, *words: str) -> None:
         """A line of Markdown."""
         self.lines.append(" ".join(words))

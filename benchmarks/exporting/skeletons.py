@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from benchmarks.exporting.readers import gaps_mm, read_bvh, read_trc
 from benchmarks.exporting.takes import RATE, acrobat, all_exported, exported, filmed, times_of
 from benchmarks.report import Report
-from steadypose.body.contacts import floor_height, lowest_point
+from steadypose.body.contacts import floor_heights, lowest_point
 from steadypose.geometry.humanoid import ANKLES, TOES
 from steadypose.runs.reading.run import StoredRun
 from steadypose_common.arrays import Floats
@@ -45,9 +45,9 @@ def real_run(report: Report, name: str, run: Path) -> None:
     for frame, scene in enumerate(scenes):
         for person in scene.people:
             people[ids.index(person.id), :, frame] = person.joints, person.raw_joints
-    floor_m = floor_height(lowest_point(people[:, 0]))
+    floors = floor_heights(list(lowest_point(people[:, 0])))
     turns, slides, depths, errors = [], [], [], []
-    for (tracked, raw), path in zip(people, all_exported(run, "bvh"), strict=True):
+    for (tracked, raw), floor_m, path in zip(people, floors, all_exported(run, "bvh"), strict=True):
         joints, rotations = read_bvh(path)
         turns.append(max(turns_deg(it).max() for it in rotations.values()))
         slides.append(slides_cm_s(joints, tracked, rate))
@@ -57,7 +57,7 @@ def real_run(report: Report, name: str, run: Path) -> None:
         np.linalg.norm(np.diff(read_trc(path)[:, HALPE26.pairs(LIMBS)], axis=2), axis=-1)
         for path in all_exported(run, "trc")
     ]
-    report.figure(f"{name}: height of the floor in the calibration, cm", 100 * floor_m)
+    report.figure(f"{name}: height of the lowest floor in the calibration, cm", 100 * min(floors))
     report.figure("  largest turn of a bone between frames, degrees", max(turns), most=30)
     report.figure("  speed of planted toes, cm/s, mean", np.hstack(slides).mean(), most=2)
     report.figure("  for the worst person", max(it.mean() for it in slides if len(it)), most=2)

@@ -1,7 +1,7 @@
 """Angles from video: filmed takes with exact truth, a peer on the same takes, and real footage."""
 
 from benchmarks.report import Report
-from benchmarks.video import angles, heads, real, silhouettes, speed
+from benchmarks.video import angles, heads, real, silhouettes, speed, world
 from benchmarks.video.takes import NEW, SHARED
 from benchmarks.walk_in import scratch
 
@@ -14,3 +14,4 @@ def run(report: Report, quick: bool) -> None:
         if not quick:
             heads.run(report, out)
             real.run(report, out)
+            world.run(report, SHARED + NEW, out)

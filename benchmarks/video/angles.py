@@ -52,6 +52,4 @@ def run(report: Report, takes: list[FilmedTake], out: Path) -> None:
     for name, title in ANGLES.items():
         share = np.concatenate([it[name] for it in held]).mean()
         report.figure(f"{title} angles within their uncertainty, %", 100 * share, least=92, most=98)
-    titles = ["take", *ANGLES.values(), "joints, mm", "within the uncertainty"]
-    for row in (titles, ["---"] * len(titles), *rows):
-        report.note("|", " | ".join(row), "|")
+    report.table(["take", *ANGLES.values(), "joints, mm", "within the uncertainty"], rows)

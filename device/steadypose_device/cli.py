@@ -254,15 +254,20 @@ def fetch(
     ] = "blazepose",
 ) -> None:
     """Download a network into a folder, for --models on a machine without internet."""
-    from steadypose_models.catalogue import BLAZEPOSE_HEAVY, BLAZEPOSE_LANDMARKS, CHOICES, CHOICES_IN_WORDS
+    from steadypose_models.catalogue import (
+        BLAZEPOSE_HEAVY,
+        BLAZEPOSE_LANDMARKS,
+        BLAZEPOSE_MASK,
+        CHOICES,
+        CHOICES_IN_WORDS,
+    )
     from steadypose_models.store import fill
 
     if network.lower() not in CHOICES:
         raise InputError(f"there is no network {network}: choose {CHOICES_IN_WORDS}")
     networks = list(CHOICES[network.lower()])
-    networks += [BLAZEPOSE_HEAVY] * (
-        BLAZEPOSE_LANDMARKS in networks
-    )  # `process` takes its second look with it.
+    if BLAZEPOSE_LANDMARKS in networks:  # `process` looks closely and measures heights with these.
+        networks += [BLAZEPOSE_HEAVY, BLAZEPOSE_MASK]
     for path, source in zip(fill(folder, networks), networks, strict=True):
         print(f"{path}: {source.credit}")
 

@@ -104,6 +104,12 @@ BLAZEPOSE_LANDMARKS = Network(
     input_range=(0.0, 1.0),
     outputs=(("landmarks", "Identity"), ("probability", "Identity_1"), ("heatmaps", "Identity_3")),
 )
+BLAZEPOSE_MASK = replace(
+    BLAZEPOSE_LANDMARKS,
+    name="blazepose-mask",
+    outputs=(("probability", "Identity_1"), ("mask", "Identity_2")),
+)
+"""The same network with its branch for a person's silhouette, by which a height is measured."""
 BLAZEPOSE_HEAVY = replace(
     BLAZEPOSE_LANDMARKS,
     name="blazepose-heavy",

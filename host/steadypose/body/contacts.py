@@ -1,5 +1,6 @@
 """Where the floor is, and when a foot bears weight."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ FLOOR_TOLERANCE_M = 0.015
 """Feet that seem to be less far under the calibration's floor are taken to be on it."""
 SUNKEN_M, SUNKEN_S = 0.05, 1.0
 """Feet that are this far under the floor for about so long are on a lower one."""
+MISPLACED_M = 0.3
+"""A calibration may put someone who is far from the others so far under the floor."""
 MOST_LIFT_M = 0.015
 """A figure that is under the floor is lifted whole by at most this, and its legs give way for the rest."""
 STILL_M_S = {"heel": 0.25, "toe": 0.35}
@@ -60,9 +63,26 @@ def lowest_point(joints: Floats) -> Floats:
 
 def floor_height(lowest_points: Floats) -> float:
     """The calibration's 0, unless feet are clearly under it. Feet above it may well be on something."""
-    known = lowest_points[np.isfinite(lowest_points)]
-    level = float(np.percentile(known, FLOOR_PERCENTILE)) if len(known) else 0.0
+    level = _usual_level(lowest_points)
     return round(level, 3) if level < -FLOOR_TOLERANCE_M else 0.0
+
+
+def floor_heights(lowest_points: Sequence[Floats]) -> list[float]:
+    """Each person's floor. All share one, except that whoever is a little under it has their own.
+
+    It is the calibration's if anyone stands on that, so that one bystander cannot lower it for everyone.
+    """
+    own = list(map(floor_height, lowest_points))
+    standing = [
+        it for it, points in zip(own, lowest_points, strict=True) if abs(_usual_level(points)) < SUNKEN_M
+    ]
+    common = max(standing, default=min(own))
+    return [it if common - MISPLACED_M < it < common else common for it in own]
+
+
+def _usual_level(lowest_points: Floats) -> float:
+    known = lowest_points[np.isfinite(lowest_points)]
+    return float(np.percentile(known, FLOOR_PERCENTILE)) if len(known) else np.inf
 
 
 def lift_onto(joints: Floats, floor_m: float, rate: float) -> tuple[Floats, Floats]:

@@ -117,6 +117,12 @@ class Board:
             for old in (False, True)[: 2 - self.squares[1] % 2]
         ]
 
+    @cached_property
+    def corners(self) -> Floats:
+        """(n, 3) all the inner corners, in the order of their numbers."""
+        row, column = np.indices((self.squares[1] - 1, self.squares[0] - 1)).reshape(2, -1)
+        return np.column_stack([column + 1, self.squares[1] - 1 - row, 0 * row]).astype(float) * self.square_m
+
     def drawn(self, square_px: int) -> Image:
         """With a white margin of half a square."""
         across, down = self.squares
@@ -139,8 +145,7 @@ class Board:
         else:
             pixels = next((it for it in _chessboards(grey, inner) if _is_grid(it, inner)), None)
             ids = np.arange(0 if pixels is None else len(pixels))
-        row, column = np.divmod(ids.ravel(), inner[0])
-        points = np.column_stack([column + 1, inner[1] - row, 0 * row]) * self.square_m
+        points = self.corners[ids.ravel()]
         if len(ids) < FEWEST_CORNERS or np.linalg.matrix_rank(points - points[0]) < 2:
             return None
         return Corners(points, np.array(pixels, float).reshape(-1, 2))
@@ -175,11 +180,17 @@ class Lens(NamedTuple):
 
 
 def solve_lens(name: str, board: Board, images: Iterable[Image], *, fisheye: bool = False) -> Lens:
-    views: list[Corners] = []
-    size = (0, 0)
+    size, found = (0, 0), list[Corners]()
     for image in images:
-        size, corners = (image.shape[1], image.shape[0]), board.find(image)
-        if corners and not (views and _same(corners, views[-1], MOVED * np.hypot(*size))):
+        size = image.shape[1], image.shape[0]
+        found += filter(None, [board.find(image)])
+    return lens_from(name, size, found, fisheye=fisheye)
+
+
+def lens_from(name: str, size: tuple[int, int], found: Iterable[Corners], *, fisheye: bool = False) -> Lens:
+    views: list[Corners] = []
+    for corners in found:
+        if not (views and _same(corners, views[-1], MOVED * np.hypot(*size))):
             views.append(corners)
     if len(views) < FEWEST_VIEWS:
         raise InputError(

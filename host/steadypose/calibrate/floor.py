@@ -1,113 +1,93 @@
-"""The world frame that people imply: they stand upright, on a floor, and are of ordinary size."""
+"""The ground that a take's people imply, and which way they face on it."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from steadypose.fusion.records import LAYOUT
+from steadypose.calibrate import gravity
+from steadypose.calibrate.bodies import STRAIGHT, Bodies
+from steadypose.calibrate.pictures import Pictures
+from steadypose.core.rig import Rig
+from steadypose.fusion.rays import rays_through
 from steadypose.geometry.kinematics import unit
-from steadypose.geometry.registration import Similarity
-from steadypose.repair.bundle import ray_counts
 from steadypose.repair.evidence import Evidence
-from steadypose_common.arrays import Floats, Indices
+from steadypose_common.arrays import Floats
 from steadypose_common.errors import InputError
 
-TRUNK_AND_LEG, ANKLE_HEIGHT = 0.78, 0.045
-"""As shares of a person's height."""
-STRAIGHT = 0.97
-"""Of someone upright: shoulders to lower ankle, as a share of the way through hip and knee."""
-LYING = np.cos(np.radians(25))
-SIDE_LEAN, FORWARD_LEAN = np.radians(1.5), np.radians(4.0)
-"""How far a person who faces one way tends to lean."""
-FOOT_SD, PATCH = 0.015, 0.3
-"""How far the planted ankles on one patch of floor are off, and its size, both as shares of a height."""
-HEADINGS = 6
-FEWEST_UPRIGHT = 10
-BOUND_SDS, MOST_TILT_DEG = 2.5, 5.0
-"""The stated error is so many standard deviations along the worse direction. A larger one fixes no floor."""
+ANKLE_HEIGHT, HIP_HEIGHT, STEP_HEIGHT = 0.045, 0.53, 0.06
+"""These are shares of a person's height. Ground that rises by more than the last is not flat."""
+MOST_TILT_DEG = 5.0
+"""An up with a wider bound than this counts as unknown."""
+FEWEST_STRAIGHT = 10
+PLANTED_PERCENTILE = 30
+"""An ankle on the floor is higher than only so many percent of lower ankles, since people also jump."""
+LOWEST_PERCENTILE = 10
+"""This takes its place on ground that is not one level plane."""
 
 
 class Floor(NamedTuple):
     up: Floats
-    origin: Floats
-    """On the floor, under the middle of where people walked."""
-    height: float
-    """Of the people, on average, in the units of the evidence."""
     tilt_deg: float
-    """A bound on the error of `up`."""
+    """This is a bound on the error of `up`."""
+    without_feet: gravity.Up
+    """This is what the other witnesses say, whom no slope can mislead."""
+    foothold: Floats
+    """It is in the middle of where people were, at the height of an ankle that stands on the floor."""
+    height: float
+    """This is roughly the people's height, in the units of the evidence."""
+    has_feet: bool
+    """Without feet, the floor's height is a guess from that of the hips."""
+    is_flat: bool
+
+    @property
+    def origin(self) -> Floats:
+        return self.foothold - ANKLE_HEIGHT * self.height * self.up
 
     @property
     def is_fixed(self) -> bool:
-        return self.tilt_deg <= MOST_TILT_DEG
-
-    def frame(self, scale: float, on_x: Floats) -> Similarity:
-        """To a world with this floor at z = 0, and the point `on_x` above its x axis."""
-        y = unit(np.cross(self.up, on_x - self.origin))
-        rotation = np.array([np.cross(y, self.up), y, self.up])
-        return Similarity(rotation, -scale * rotation @ self.origin, scale)
+        return self.has_feet and self.tilt_deg <= MOST_TILT_DEG
 
 
-def _means(values: Floats, *keys: Indices) -> Floats:
-    """Of the rows with the same keys: a person's errors hardly change until they move or turn."""
-    _, groups, counts = np.unique(np.column_stack(keys), axis=0, return_inverse=True, return_counts=True)
-    return np.stack([np.bincount(groups.ravel(), column) / counts for column in values.T], axis=1)
-
-
-def find_floor(evidence: Evidence, most_tilt_deg: float = MOST_TILT_DEG) -> Floor:
-    """Feet alone give a poor plane on a short walk, and bodies alone lean, so both count."""
-    bundle = evidence.bundle
-    seen = np.zeros(bundle.joints[:, 0].shape, bool)
-    seen[bundle.person] = ray_counts(bundle) > 1
-    joints = np.where(seen[:, None], bundle.joints, np.nan).swapaxes(1, 2)
-    chain = np.stack(
-        [
-            joints[:, LAYOUT.indices((f"left_{name}", f"right_{name}"))]
-            for name in ("shoulder", "hip", "knee", "ankle")
-        ]
+def find_floor(evidence: Evidence, rig: Rig, pictures: Pictures | None = None) -> Floor:
+    """Feet count only if the other witnesses agree that they are on level ground."""
+    bodies, height = Bodies.of(evidence), evidence.height_m
+    bodies = bodies.rows(np.isfinite(bodies.axes[:, 0]))
+    if not (len(bodies.time) and height > 0):
+        raise InputError("nothing shows which way is up: two cameras must see someone's hips and shoulders")
+    is_straight = bodies.straightness > STRAIGHT
+    guess = unit(np.median(bodies.axes[is_straight | (is_straight.sum() < FEWEST_STRAIGHT)], axis=0))
+    witnesses = [
+        gravity.by_bodies(bodies, guess),
+        gravity.by_falls(bodies.people(height), guess, height),
+        gravity.by_mounts(rig.values(), guess),
+    ]
+    up = gravity.up_by(witnesses, guess)
+    if pictures:
+        for camera in rig.values():
+            ends = rays_through(camera, pictures.edges(camera)) @ camera.rotation
+            ends = ends[np.isfinite(ends).all(axis=(1, 2))]
+            witnesses.append(gravity.by_lines(ends, 1 / camera.matrix[0, 0], up.direction))
+        up = gravity.up_by(witnesses, up.direction)
+    if not len(ankles := bodies.lower_ankles(up.direction)):
+        hips = np.median(bodies.pair("hip").mean(axis=1), axis=0)
+        foothold = hips - (HIP_HEIGHT - ANKLE_HEIGHT) * height * up.direction
+        return Floor(up.direction, up.bound_deg, up, foothold, height, has_feet=False, is_flat=False)
+    feet, middle = gravity.by_feet(ankles, up.direction, height), np.median(ankles, axis=0)
+    best = gravity.up_by([*witnesses, feet], up.direction) if (agrees := up.agrees_with(feet)) else up
+    lowest, planted, usual = np.percentile(
+        (ankles - middle) @ best.direction, [LOWEST_PERCENTILE, PLANTED_PERCENTILE, 60]
     )
-    lengths = np.linalg.norm(np.diff(chain, axis=0), axis=-1).sum(axis=0)
-    axes = unit((chain[0] - chain[3]).mean(axis=1))
-    upright = (np.linalg.norm(chain[0] - chain[3], axis=-1) / lengths).max(axis=1) > STRAIGHT
-    if upright.sum() >= FEWEST_UPRIGHT:
-        upright &= axes @ unit(np.median(axes[upright], axis=0)) > LYING
-    if upright.sum() < FEWEST_UPRIGHT:
-        raise InputError(
-            "the floor cannot be found: two cameras must see someone walk or stand, feet included"
-        )
-    chain, axes, identity = chain[:, upright], axes[upright], evidence.identity[upright]
-    height, up = float(np.median(lengths[upright])) / TRUNK_AND_LEG, unit(np.median(axes, axis=0))
-    level = np.linalg.svd(up[None])[2][1:]  # two directions along the floor, roughly
-
-    left = unit((chain[:2, :, 0] - chain[:2, :, 1]).sum(axis=0) @ level.T)
-    headings = np.floor(np.arctan2(*left.T) * HEADINGS / (2 * np.pi)).astype(int)
-    leans, left = np.split(_means(np.column_stack([axes @ level.T, left]), identity, headings), 2, axis=1)
-    directions = np.concatenate([unit(left) / SIDE_LEAN, unit(left)[:, ::-1] * [1, -1] / FORWARD_LEAN])
-    body_rows = np.column_stack(
-        [directions, np.zeros(len(directions)), (directions * np.tile(leans, (2, 1))).sum(axis=1)]
-    )
-
-    ankles = chain[3][np.arange(len(axes)), (chain[3] @ up).argmin(axis=1)]
-    middle = np.median(ankles, axis=0)
-    places = (ankles - middle) @ np.vstack([level, up]).T
-    patches = _means(places, *np.floor(places[:, :2] / (PATCH * height)).astype(int).T)
-    foot_rows = np.column_stack([-patches[:, :2], np.ones(len(patches)), patches[:, 2]]) / (FOOT_SD * height)
-
-    (*tilt, rise), covariance = _robust_fit(np.vstack([body_rows, foot_rows]))
-    tilt_deg = BOUND_SDS * float(np.degrees(np.sqrt(np.linalg.eigvalsh(covariance[:2, :2])[-1])))
-    if tilt_deg > most_tilt_deg:
-        raise InputError(
-            f"the take fixes the floor only to {tilt_deg:.1f} degrees: walk farther, in several directions"
-        )
-    return Floor(
-        unit(up + np.array(tilt) @ level), middle + (rise - ANKLE_HEIGHT * height) * up, height, tilt_deg
-    )
+    is_flat = bool(agrees and usual - lowest < STEP_HEIGHT * height)
+    foothold = middle + (planted if is_flat else lowest) * best.direction
+    return Floor(best.direction, best.bound_deg, up, foothold, height, True, is_flat)
 
 
-def _robust_fit(rows: Floats) -> tuple[Floats, Floats]:
-    """The solution and covariance of equations [A | b], each in units of its standard deviation."""
-    a, b, weights = rows[:, :-1], rows[:, -1], np.ones(len(rows))
-    for _ in range(10):
-        covariance = np.linalg.inv(a.T * weights @ a)
-        solution = covariance @ (a.T * weights) @ b
-        weights = 1 / (1 + (a @ solution - b) ** 2 / 4)
-    return solution, covariance.astype(float)
+def heading_of(subject: Bodies, up: Floats, *, by_travel: bool) -> Floats:
+    """The level direction in which someone mostly faces, or travels. A way back counts as the way there."""
+    hips = subject.pair("hip").mean(axis=1)
+    later = np.searchsorted(subject.time, subject.time + 0.5).clip(max=len(hips) - 1)
+    ahead = np.nan_to_num(hips[later] - hips if by_travel else np.cross(subject.lefts, up))
+    ahead -= np.outer(ahead @ up, up)
+    axis = np.linalg.eigh(ahead.T @ ahead - np.outer(up, up))[1][:, -1]
+    # Of a walk there and back, the start decides.
+    return np.copysign(1, np.linspace(1.5, 1, len(ahead)) @ ahead @ axis) * axis

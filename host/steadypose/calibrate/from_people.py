@@ -1,26 +1,47 @@
-"""A whole calibration from people alone: the cameras, then the floor and the scale."""
+"""A whole calibration from people alone: the cameras, then up, the floor, the scale and the axes."""
 
 import math
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from steadypose.calibrate.accuracy import Accuracy
+from steadypose.calibrate.bodies import Bodies, mean_of_known
 from steadypose.calibrate.extrinsics import solve_extrinsics
-from steadypose.calibrate.floor import MOST_TILT_DEG, find_floor
-from steadypose.calibrate.survey import onto, transformed
+from steadypose.calibrate.floor import MOST_TILT_DEG, Floor, find_floor, heading_of
+from steadypose.calibrate.heights import BY_BONES, Height, heights_of
+from steadypose.calibrate.pictures import Pictures
+from steadypose.calibrate.survey import onto
 from steadypose.core.rig import Rig
 from steadypose.core.scene import Instant
-from steadypose.fusion.records import ADULT_M
+from steadypose.fusion.records import ADULT_M, LIMBS_END
+from steadypose.geometry.kinematics import unit
+from steadypose.geometry.registration import Similarity
 from steadypose.timing.intake import SKELETON
+from steadypose_common.arrays import Floats
 from steadypose_common.errors import InputError
+
+MOST_MEASURED = 8
+"""So many people are measured, from the main subject down."""
+ADULTS_WITHIN = 0.15
+"""An adult's height is the typical one to within this share."""
+FLOOR_BY_OUTLINE_M, FLOOR_BY_ANKLES_M = 0.025, 0.06
+"""These bound the floor's height under the middle of the take."""
+AXES = ("facing", "walk")
+"""The y axis runs as the main subject mostly faces, or walks. A camera's name puts x towards that camera."""
 
 
 class Yardstick(NamedTuple):
-    """What sets the scale. With neither, people are taken to be of a typical height."""
+    """What the user states of the world. Without a height or a distance, people are of a typical height."""
 
     height_m: float | None = None
+    """This is the main subject's."""
     distance: tuple[str, str, float] | None = None
-    """Between two cameras' lenses, in metres."""
+    """This is between two cameras' lenses, in metres."""
+    axes: str = AXES[0]
+    floor_m: float = 0.0
+    """This is the height of the lowest ground that people stand on."""
 
     def check(self, rig: Rig) -> None:
         if self.height_m and self.distance:
@@ -29,21 +50,68 @@ class Yardstick(NamedTuple):
             first, second, metres = self.distance
             if rig.camera(first) is rig.camera(second) or not 0 < metres < math.inf:
                 raise InputError("--distance needs two different cameras, and the metres between them")
+        if self.axes.lower() not in AXES and not rig.find(self.axes):
+            raise InputError(f"--axes takes {', '.join(AXES)} or a camera's name, and not {self.axes}")
+
+
+class Measured(NamedTuple):
+    """Someone whose height was measured, and where they were, by which the tracker's person is recognised."""
+
+    times: Floats
+    places: Floats
+    """(times, 3) the middle of their limb joints."""
+    height: Height
+
+    def moved(self, change: Similarity) -> "Measured":
+        height = self.height._replace(whole=change.scale * self.height.whole)
+        return Measured(self.times, change.points(self.places), height)
 
 
 class Calibrated(NamedTuple):
     rig: Rig
-    """In metres, with each camera's delay."""
+    """It is in metres, and has each camera's delay."""
     accuracy: Accuracy
-    """In metres too."""
+    """This is in metres too."""
     solved_lenses: frozenset[str]
-    tilt_deg: float
-    """A bound on the floor's error. It is 0 in a surveyed frame."""
-    scale_source: str
+    floor: Floor | None = None
+    """It is None in a surveyed frame. Its places are in the units of the solve."""
+    scale_within: float = 0.0
+    people: Sequence[Measured] = ()
+    subject: int | None = None
+    """This is the place among the `people` of the one whose height set the scale."""
 
     @property
     def is_level(self) -> bool:
-        return self.tilt_deg <= MOST_TILT_DEG
+        return not self.floor or self.floor.tilt_deg <= MOST_TILT_DEG
+
+    @property
+    def floor_within_m(self) -> float | None:
+        if not (self.floor and self.floor.has_feet):
+            return None
+        return FLOOR_BY_OUTLINE_M if self.people[0].height.within < BY_BONES else FLOOR_BY_ANKLES_M
+
+    def moved(self, change: Similarity, scale_from: str, within: float) -> "Calibrated":
+        """The same in another world, whose scale is right to `within` that share."""
+        cameras = {
+            name: it._replace(place=change.scale * it.place) for name, it in self.accuracy.cameras.items()
+        }
+        words = scale_from + f", to within {within:.1%}".replace(".0%", "%") * bool(within)
+        return self._replace(
+            rig=Rig(self.rig.moved(change).values(), surveyed=not self.floor, scale_from=words),
+            accuracy=Accuracy(cameras, change.scale * self.accuracy.joints),
+            scale_within=within,
+            people=[it.moved(change) for it in self.people],
+        )
+
+    def with_height(self, subject: int, height_m: float, floor_m: float) -> "Calibrated":
+        """The same world, scaled about its floor so that one of the `people` is so tall."""
+        height = self.people[subject].height
+        scale, words = (
+            height_m / height.whole,
+            f"the given body height of {height_m:g} m, measured {height.method}",
+        )
+        change = Similarity(np.eye(3), np.array([0, 0, (1 - scale) * floor_m]), scale)
+        return self.moved(change, words, height.within)._replace(subject=subject)
 
     def report(self) -> list[str]:
         """Lines for a person."""
@@ -57,9 +125,17 @@ class Calibrated(NamedTuple):
         lines.append(
             f"Its errors move people's joints by at most {1000 * self.accuracy.joints:.0f} mm on average."
         )
-        if self.tilt_deg:
-            lines.append(f"The floor is at z = 0, to within {self.tilt_deg:.1f} degrees.")
-        return [*lines, f"The scale comes from {self.scale_source}."]
+        return [*lines, *self._of_floor(), f"The scale comes from {self.rig.scale_from}."]
+
+    def _of_floor(self) -> list[str]:
+        if not (floor := self.floor):
+            return []
+        up = f"Up is known to within {floor.tilt_deg:.1f} degrees"
+        up += "." if self.is_level else " only: film someone who turns about, or level it with `rig align`."
+        if not (within_m := self.floor_within_m):
+            return [up, "No feet were seen, so the floor's height is a guess."]
+        which = "The floor is" if floor.is_flat else "The ground is not one level plane. Its low part is"
+        return [up, f"{which} found to within {1000 * within_m:.0f} mm."]
 
     def summary(self) -> dict[str, Any]:
         cameras = {
@@ -72,8 +148,10 @@ class Calibrated(NamedTuple):
         }
         return {
             "joints_m": round(self.accuracy.joints, 4),
-            "floor_deg": round(self.tilt_deg, 2),
-            "scale_from": self.scale_source,
+            "floor_deg": round(self.floor.tilt_deg, 2) if self.floor else 0.0,
+            "floor_m": self.floor_within_m,
+            "scale_from": self.rig.scale_from,
+            "scale_share": round(self.scale_within, 4),
             "cameras": cameras,
         }
 
@@ -84,27 +162,41 @@ def calibrated(
     unknown: Collection[str] = (),
     yardstick: Yardstick | None = None,
     surveyed: Rig | None = None,
-    most_tilt_deg: float = MOST_TILT_DEG,
+    pictures: Pictures | None = None,
 ) -> Calibrated:
     """From `sampled` instants. An earlier `surveyed` rig gives its frame. An `InputError` has the way out."""
-    height_m, distance = yardstick or Yardstick()
+    height_m, distance, axes, floor_m = yardstick or Yardstick()
     rig, evidence, accuracy = solve_extrinsics(lenses, SKELETON, instants, unknown)
     if surveyed:
-        (change, kept), tilt_deg = onto(rig, surveyed), 0.0
+        change, kept = onto(rig, surveyed)
         source = f"the surveyed frame, which is carried over by {', '.join(kept)}, with its origin and axes"
+        return Calibrated(rig, accuracy, frozenset(unknown)).moved(change, source, 0.0)
+    floor = find_floor(evidence, rig, pictures)
+    bodies = Bodies.of(evidence).people(floor.height)[:MOST_MEASURED]
+    heights = heights_of(bodies, evidence, floor, rig, pictures)
+    people = [
+        Measured(own.time, mean_of_known(own.joints[:, :LIMBS_END], 1), height)
+        for own, height in zip(bodies, heights, strict=True)
+    ]
+    if distance:
+        first, second = (rig.camera(name) for name in distance[:2])
+        scale = distance[2] / math.dist(first.centre, second.centre)
+        source = f"the {distance[2]:g} m from {first.name} to {second.name}"
+        within = (
+            scale * math.hypot(*(accuracy.cameras[it.name].place for it in (first, second))) / distance[2]
+        )
     else:
-        floor = find_floor(evidence, most_tilt_deg)
-        if distance:
-            ends = [rig.camera(name) for name in distance[:2]]
-            scale = distance[2] / math.dist(ends[0].centre, ends[1].centre)
-            source = f"the {distance[2]:g} m from {ends[0].name} to {ends[1].name}"
-        else:
-            scale = (height_m or ADULT_M) / floor.height
-            typical = f"a typical height of {ADULT_M} m: to set it, give --height or --distance"
-            source = f"the given body height of {height_m:g} m" if height_m else typical
-        change, tilt_deg = floor.frame(scale, rig[min(rig)].centre), floor.tilt_deg
-    cameras = {name: it._replace(place=change.scale * it.place) for name, it in accuracy.cameras.items()}
-    rig = transformed(rig, change, surveyed=bool(surveyed))
-    return Calibrated(
-        rig, Accuracy(cameras, change.scale * accuracy.joints), frozenset(unknown), tilt_deg, source
-    )
+        usual = np.nanmedian(np.repeat([it.height.whole for it in people], [len(it.times) for it in people]))
+        scale, within = ADULT_M / float(usual), ADULTS_WITHIN
+        source = (
+            f"an assumed height of {ADULT_M} m, since neither --height nor --distance was given; for adults"
+        )
+    origin = floor.foothold - heights[0].ankle * floor.up
+    if axes.lower() in AXES:
+        y = heading_of(bodies[0], floor.up, by_travel=axes.lower() == "walk")
+    else:
+        y = unit(np.cross(floor.up, rig.camera(axes).centre - origin))
+    rotation = np.array([np.cross(y, floor.up), y, floor.up])
+    change = Similarity(rotation, [0, 0, floor_m] - scale * rotation @ origin, scale)
+    found = Calibrated(rig, accuracy, frozenset(unknown), floor, people=people).moved(change, source, within)
+    return found.with_height(0, height_m, floor_m) if height_m else found

@@ -51,13 +51,16 @@ def level_of(rig: Rig, instants: Sequence[Instant]) -> Level:
         return Level.along(up_without_people(rig))
     by_cameras, clearly = cameras_up(rig)
     with suppress(InputError):
-        floor = find_floor(evidence, most_tilt_deg=math.inf)
+        floor = find_floor(evidence, rig)
         axis, cosine = nearest_axis(floor.up)
         tilt_deg = math.degrees(math.acos(min(cosine, 1.0)))
         # People may lie on the floor, stretched out; then the cameras are level, and say otherwise.
-        if axis == by_cameras or not _mounted_level(rig, by_cameras):
-            if cosine > ON_AXIS or (tilt_deg < 2 * floor.tilt_deg and _mounted_level(rig, axis)):
-                return Level.along(axis)
+        if floor.has_feet and (axis == by_cameras or not _mounted_level(rig, by_cameras)):
+            # Feet may be on a slope or on stairs, so the other witnesses alone must rule the axis out.
+            others = floor.without_feet
+            off_deg = math.degrees(math.acos(min(others.direction @ OURS_FROM_THEIRS[axis][2], 1.0)))
+            if cosine > ON_AXIS or off_deg < others.bound_deg:
+                return Level.along(axis, known=floor.is_fixed or _mounted_level(rig, axis))
             if floor.is_fixed:
                 turn = np.cross(up := OURS_FROM_THEIRS[axis] @ floor.up, [0, 0, 1])
                 rotation = rotation_matrix(unit(turn) * math.acos(up[2])) @ OURS_FROM_THEIRS[axis]

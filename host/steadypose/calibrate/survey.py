@@ -33,10 +33,6 @@ class Survey(NamedTuple):
     """Root mean square."""
 
 
-def transformed(rig: Rig, change: Similarity, *, surveyed: bool) -> Rig:
-    return Rig(rig.moved(change).values(), surveyed=surveyed)
-
-
 def survey(rig: Rig, marks: Iterable[Mark], *, keep_scale: bool = False) -> Survey:
     """The change of frame that puts the marked points at their stated places."""
     by_point: defaultdict[tuple[float, ...], dict[str, Mark]] = defaultdict(dict)

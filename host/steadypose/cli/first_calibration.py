@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from steadypose.calibrate.boards import Board, solve_lens
-from steadypose.calibrate.survey import check_size, survey, transformed
+from steadypose.calibrate.survey import check_size, survey
 from steadypose.cli.summary import NOTABLE_DELAY_S
 from steadypose.core.rig import Rig
 from steadypose.formats import points
@@ -26,18 +26,24 @@ def calibrate(
     earlier = None if new_frame else _surveyed(lenses, out)
     if earlier and (input_options.height or input_options.distance):
         raise InputError("the scale was set by `steadypose rig align`: add --new-frame to set it anew")
+    if input_options.subject:
+        raise InputError(
+            "people have ids only in a run: give `process` that --height, and use its calibration.toml"
+        )
     files = TakeFiles(take, None, input_options)
     timed, found = self_calibrated(files, files.detect(unposed_rig(files, lenses)), lenses, earlier)
     # A recording's delays are its cameras' own. Clips' starts are those of one take.
     rig = (
         found.rig
         if files.is_recording
-        else Rig((replace(it, delay=0.0) for it in found.rig.values()), surveyed=found.rig.surveyed)
+        else found.rig.holding(replace(it, delay=0.0) for it in found.rig.values())
     )
     rig.save(out)
     for name, camera in timed.items():
         if abs(camera.delay) > NOTABLE_DELAY_S and not files.is_recording:
             print(f"{name} started {abs(camera.delay):.3f} s {'early' if camera.delay > 0 else 'late'}.")
+    if found.subject is not None and len(found.people) > 1:
+        print("The height was taken for that of the person who moves most.")
     print(*found.report(), f"Saved {out}", sep="\n")
 
 
@@ -81,7 +87,10 @@ def align(calibration: Path, source: Path, board: Board | None, out: Path, *, ke
         check_size(rig, change, in_metres=in_metres)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
-    transformed(rig, change, surveyed=True).save(out)
+    scale_from = (
+        rig.scale_from if keep_scale else f"{count} surveyed points, which fit to {1000 * error_m:.1f} mm"
+    )
+    Rig(rig.moved(change).values(), surveyed=True, scale_from=scale_from).save(out)
     print(f"{count} points fit to {1000 * error_m:.1f} mm. The scale is {change.scale:.4f} of the old.")
     print(f"Saved {out}")
 

@@ -167,7 +167,7 @@ class _Host:
         if repairs := self._repairs:
             repairs.add(placed.cameras)
         else:
-            rig, path = Rig(placed.cameras), self._out / CALIBRATION
+            rig, path = Rig(placed.cameras, scale_from=placed.scale_from), self._out / CALIBRATION
             if not path.exists() and self.disk.attempt(lambda: rig.save(path)):
                 rig = Rig.load(path)  # as later starts will have it
             else:

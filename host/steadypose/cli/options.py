@@ -66,8 +66,21 @@ Fps = Annotated[
     ),
 ]
 Height = Annotated[
+    str | None,
+    typer.Option(
+        metavar="[ID=]METRES", help="The main subject's height, or that person's, to set the scale."
+    ),
+]
+WorldAxes = Annotated[
+    str | None,
+    typer.Option(
+        metavar="facing|walk|CAMERA",
+        help="Without a calibration: y runs as the subject mostly faces, or walks; or x points at a camera.",
+    ),
+]
+FloorHeight = Annotated[
     float | None,
-    typer.Option(min=0.5, max=2.5, metavar="METRES", help="The people's average height, to set the scale."),
+    typer.Option(metavar="METRES", help="Without a calibration: the height of what people stand on."),
 ]
 Distance = Annotated[
     tuple[str, str, float] | None,

@@ -33,10 +33,16 @@ def print_summary(summary: dict[str, Any], folder: Path, *, shapes: bool = False
             print(f"  {name} had moved or zoomed, and was repaired. See events.jsonl and calibration.toml.")
         if health["calibration"] != "sound":
             print(f"  {name} was {health['calibration']} at the end. See events.jsonl.")
+    if person := summary.get("measured_person"):
+        print(
+            f"The height was taken for person {person}'s."
+            + " --height ID=METRES names another." * (people > 1)
+        )
     print(f"Results are in {folder}", flush=True)
     if summary.get("world", {}).get("up", "z") is None:
         print(
-            "They may not have z up: give --up, or level the calibration with `steadypose rig align`.",
+            f"They may not have z up: {'' if 'calibrated' in summary else 'give --up, or '}"
+            "level the calibration with `steadypose rig align`.",
             file=sys.stderr,
         )
     if cause := complaint(summary):

@@ -27,9 +27,11 @@ LISTED = 12
 class Rig(Mapping[str, Camera]):
     """An immutable mapping from names to cameras."""
 
-    def __init__(self, cameras: Iterable[Camera], *, surveyed: bool = False) -> None:
+    def __init__(self, cameras: Iterable[Camera], *, surveyed: bool = False, scale_from: str = "") -> None:
         self.surveyed = surveyed
         """Whether its world frame was set by `steadypose rig align`, so that calibrating again keeps it."""
+        self.scale_from = scale_from
+        """It says in words where its metres came from and how sure they are, if steadypose has set them."""
         self._cameras: dict[str, Camera] = {}
         for camera in cameras:
             if camera.name in self._cameras:
@@ -44,15 +46,17 @@ class Rig(Mapping[str, Camera]):
 
         Unless `posed`, cameras of which it has only the intrinsics are kept beside those that it places.
         """
-        cameras, surveyed = layouts.load(Path(path), posed=posed)
+        cameras, surveyed, scale_from = layouts.load(Path(path), posed=posed)
         try:
-            return cls(cameras, surveyed=surveyed)
+            return cls(cameras, surveyed=surveyed, scale_from=scale_from)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the Anipose and Pose2Sim TOML."""
-        write_whole(Path(path), anipose.render(self.values(), surveyed=self.surveyed))
+        write_whole(
+            Path(path), anipose.render(self.values(), surveyed=self.surveyed, scale_from=self.scale_from)
+        )
 
     @property
     def span(self) -> float:
@@ -102,22 +106,22 @@ class Rig(Mapping[str, Camera]):
             ]
             old, name = next((pair for pair in options if self.find(pair[0])), (first, second))
             new[self.camera(old).name] = name
-        return Rig(
-            (replace(it, name=new.get(it.name, it.name)) for it in self.values()), surveyed=self.surveyed
-        )
+        return self.holding(replace(it, name=new.get(it.name, it.name)) for it in self.values())
+
+    def holding(self, cameras: Iterable[Camera]) -> "Rig":
+        """A rig of these cameras, in the same world."""
+        return Rig(cameras, surveyed=self.surveyed, scale_from=self.scale_from)
 
     def with_cameras(self, cameras: Iterable[Camera]) -> "Rig":
         """The same rig, with these in place of the cameras of their names."""
-        return Rig(
-            (self._cameras | {camera.name: camera for camera in cameras}).values(), surveyed=self.surveyed
-        )
+        return self.holding((self._cameras | {camera.name: camera for camera in cameras}).values())
 
     def moved(self, change: Similarity) -> "Rig":
         """The same cameras in another world frame."""
-        return Rig(map(change.camera, self.values()), surveyed=self.surveyed)
+        return self.holding(map(change.camera, self.values()))
 
     def only(self, names: Iterable[str]) -> "Rig":
-        return Rig((self[name] for name in names), surveyed=self.surveyed)
+        return self.holding(self[name] for name in names)
 
     def __getitem__(self, name: str) -> Camera:
         return self._cameras[name]

@@ -52,6 +52,7 @@ log = logging.getLogger(__name__)
 class Placed(NamedTuple):
     cameras: list[Camera]
     report: list[str]
+    scale_from: str = ""
 
 
 class Placement:
@@ -223,4 +224,8 @@ def _solve(lenses: Rig, instants: list[Instant], unknown: set[str], yardstick: Y
     if yardstick:
         yardstick.check(lenses)
     found = calibrated(lenses, instants, unknown, yardstick)
-    return Placed(list(found.rig.values()), found.report())
+    if not (found.floor and found.floor.is_fixed):  # Zones need a floor, and a host can wait for one.
+        raise InputError(
+            "the floor is not fixed yet: walk farther, in several directions, with your feet in view"
+        )
+    return Placed(list(found.rig.values()), found.report(), found.rig.scale_from)

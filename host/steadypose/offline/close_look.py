@@ -4,7 +4,7 @@ import hashlib
 import logging
 import os
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -12,17 +12,15 @@ from typing import NamedTuple
 import numpy as np
 from rich.progress import Progress
 
-from steadypose.offline.videos import DETECTIONS, DetectionJob, open_footage
+from steadypose.offline.videos import DETECTIONS, DetectionJob, VideoReader
 from steadypose.timing.intake import widened
 from steadypose.timing.takes import Take
-from steadypose_common.arrays import Floats, Image
+from steadypose_common.arrays import Floats
 from steadypose_common.cache import cached
 from steadypose_device.inference.backends import Backends
 from steadypose_device.networks.closely import SKELETON, look_closely
 from steadypose_models.catalogue import BLAZEPOSE_HEAVY
 from steadypose_models.store import holds, onnx_path
-
-SAME_STAMP_S = 1e-4
 
 log = logging.getLogger(__name__)
 
@@ -39,20 +37,16 @@ class Request(NamedTuple):
     is_mirrored: bool
 
 
-class _VideoReader:
-    """One camera's pictures, which are read forwards only."""
-
-    def __init__(self, job: DetectionJob, scale: float, time_scale: float) -> None:
-        self.job, self.scale, self._time_scale = job, scale, time_scale
-        self._pictures: Iterator[tuple[int, int, Image]] | None = None
-
-    def at(self, stamp: float) -> Image:
-        self._pictures = self._pictures or open_footage(self.job.footage, self.job.input_options.fps).pictures
-        return next(it for _, ns, it in self._pictures if self._time_scale * ns / 1e9 > stamp - SAME_STAMP_S)
+class _CameraVideo(NamedTuple):
+    job: DetectionJob
+    reader: VideoReader
+    scale: float
+    """This is the factor from its pixels to calibrated ones."""
+    time_scale: float
 
 
 class CloseLooks:
-    def __init__(self, films: Mapping[str, _VideoReader], models: Path | None, progress: Progress) -> None:
+    def __init__(self, films: Mapping[str, _CameraVideo], models: Path | None, progress: Progress) -> None:
         self._films, self._progress, self._model = films, progress, onnx_path(BLAZEPOSE_HEAVY, models)
         self.cameras = films.keys()
 
@@ -60,7 +54,9 @@ class CloseLooks:
     def of(cls, jobs: Mapping[str, DetectionJob], take: Take, progress: Progress) -> "CloseLooks | None":
         """There are none where the user has chosen another kind of network, whose keypoints then count."""
         films = {
-            name: _VideoReader(job, take.rig[name].scale_from(job.size), take.time_scales.get(name, 1.0))
+            name: _CameraVideo(
+                job, VideoReader(job), take.rig[name].scale_from(job.size), take.time_scales.get(name, 1.0)
+            )
             for name, job in jobs.items()
             if job.takes_hints
         }
@@ -94,7 +90,9 @@ class CloseLooks:
                             people[:, SKELETON.places_in_halpe26],
                             (frames + 0.5) / film.scale - 0.5,
                         )
-                        look_closely(engine, film.at(stamp), people, frames, is_mirrored).tofile(file)
+                        look_closely(
+                            engine, film.reader.nearest(stamp / film.time_scale), people, frames, is_mirrored
+                        ).tofile(file)
                         progress.advance(bar)
 
             sources = np.concatenate([np.hstack([np.ravel(part) for part in it]) for it in own]).round(3)

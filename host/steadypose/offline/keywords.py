@@ -31,7 +31,9 @@ class Keywords(TypedDict, total=False):
     repair: bool
     trust_calibration: bool
     sync: bool
-    height: Annotated[float, Field(ge=0.5, le=2.5)] | None
+    height: float | str | Mapping[int, float] | None
+    axes: str | None
+    floor: Annotated[float, Field(ge=-100, le=100)] | None
     distance: tuple[str, str, float] | None
     network: str | Path
     detector: Detector | None
@@ -72,6 +74,8 @@ def options_of(keywords: Mapping[str, Any], take: Path | None = None) -> tuple[I
     given |= {name: str(given[name]) for name in ("network", "background") if name in given}
     given |= {name: tuple(it) for name in ["skeleton"] if isinstance(it := given.get(name), list)}
     given |= {"names": names_of(given.get("map")), "sizes": _sizes_of(given.get("size"))}
+    if "height" in given:
+        given["subject"], given["height"] = _height_of(given["height"])
     has_silhouettes, follows = bool(given.get("background") or given.get("masks")), "motion_model" in given
     if follows and not (has_silhouettes or (take and take.is_file())):
         raise InputError("--motion-model follows silhouettes: give --background or --masks")
@@ -90,6 +94,17 @@ def options_of(keywords: Mapping[str, Any], take: Path | None = None) -> tuple[I
         for kind in (InputOptions, FusionOptions)
     )
     return InputOptions(**inputs), FusionOptions(**fusion)
+
+
+def _height_of(given: float | str | Mapping[int, float]) -> tuple[int | None, float]:
+    """The id of the person who is named, if anyone is, and the metres."""
+    text = " ".join(f"{id}={it}" for id, it in given.items()) if isinstance(given, Mapping) else str(given)
+    match = re.fullmatch(r"\s*(?:([1-9]\d{0,8})\s*=\s*)?(\d*[.,]?\d+)\s*m?\s*", text)
+    if not (match and 0.5 <= (metres := float(match[2].replace(",", "."))) <= 2.5):
+        raise InputError(
+            f"--height takes one person's 0.5 to 2.5 metres, as in 1.80 or 2=1.80, and not {text}"
+        )
+    return int(match[1]) if match[1] else None, metres
 
 
 def _sizes_of(given: Size | str | Mapping[str, Size] | list[str] | None) -> dict[str, Size]:

@@ -44,9 +44,13 @@ class InputOptions:
     """Whether the network sees every frame, also where optical flow could carry its poses."""
     height: float | None = None
     distance: tuple[str, str, float] | None = None
-    """Like the people's `height`, it sets the scale of a take that is calibrated from them."""
+    """Like a `height`, it sets the scale of a take that is calibrated from them."""
     detector: Detector | None = field(default=None, repr=False)
     """The user's own function, in place of the network."""
+    subject: int | None = field(default=None, repr=False)
+    """This is the id of the person who has that `height`, if it is not the main subject's."""
+    axes: str | None = field(default=None, repr=False)
+    floor: float | None = field(default=None, repr=False)
 
     def size_of(self, camera: str) -> tuple[int, int] | None:
         by_name = {name.casefold(): size for name, size in self.sizes.items()}

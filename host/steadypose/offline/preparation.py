@@ -1,6 +1,5 @@
 """The third step of a take's path: its clips' starts, a calibration or its check, repairs, and its world."""
 
-import math
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
@@ -62,15 +61,18 @@ class Preparation(NamedTuple):
 
     def summary(self) -> dict[str, Any]:
         found = {"calibrated": self.calibrated.summary()} if self.calibrated else {}
-        return found | {"world": self.world.summary()}
+        scale_from = {"scale_from": self.rig.scale_from} if self.rig.scale_from else {}
+        return found | scale_from | {"world": self.world.summary()}
 
 
 def first_rig(files: TakeFiles) -> Rig:
     """The cameras with which a take's people are detected: the calibrated ones, or ones without poses."""
     options = files.options
     if files.rig:
-        if options.height or options.distance:
-            raise InputError("--height and --distance set the scale of a take that has no calibration")
+        if options.height or options.distance or options.axes or options.floor:
+            raise InputError(
+                "--height, --distance, --axes and --floor set the world of a take that has no calibration"
+            )
         return files.rig
     if options.unit or options.up or options.names:
         raise InputError("--unit, --up and --map describe a calibration: give it with --calibration")
@@ -82,7 +84,7 @@ def first_rig(files: TakeFiles) -> Rig:
 def prepare(files: TakeFiles, take: Take, *, repair: bool = False) -> Preparation:
     """With `repair`, a trial run finds what was wrong with a given calibration from the start."""
     if not files.rig:
-        rig, found = self_calibrated(files, take, most_tilt_deg=math.inf)
+        rig, found = self_calibrated(files, take)
         return Preparation(rig, World(level=Level.along("z", known=found.is_level)), {}, None, found)
     sync = files.options.sync and not files.is_recording and bool(take.rig.span)
     take, world = _checked(files, take, sync=sync)

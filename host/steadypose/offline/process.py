@@ -8,6 +8,7 @@ from steadypose.offline.preparation import Preparation, announce, first_rig, pre
 from steadypose.offline.redetection import redetected
 from steadypose.offline.refinement import Refiner
 from steadypose.offline.storing import store
+from steadypose.offline.subject import Lookout, with_named_height
 from steadypose.offline.take_files import TakeFiles
 from steadypose.offline.tracking import is_hosts_own, replay, track
 from steadypose.runs.verdict import refusal
@@ -28,21 +29,25 @@ def process(
     else:
         take = files.detect(first_rig(files))
         preparation = preparation or prepare(files, take, repair=fusion.looks_ahead)
-        announce(files, preparation)
-        take, about = preparation.applied(take), about | preparation.summary()
+        take = preparation.applied(take)
         if fusion.looks_again and (jobs := files.detection_jobs(take.rig)):
             from steadypose.offline.close_look import CloseLooks  # It brings in the device's libraries.
 
-            take, looks = (
-                redetected(take, jobs),
-                CloseLooks.of(jobs, take, progress) if fusion.refines else None,
-            )
-        tracking = track(take, preparation, fusion)
+            take = redetected(take, jobs)
+            looks = CloseLooks.of(jobs, take, progress) if fusion.refines else None
+        take, preparation = with_named_height(take, preparation, options, fusion)
+        announce(files, preparation)
+        tracking, about = track(take, preparation, fusion), about | preparation.summary()
     with progress:
         moments = progress.track(tracking.moments, tracking.length, description="Tracking")
-        refiner = Refiner(fusion, tracking.stature, looks)
-        moments = refiner.refined(moments) if fusion.refines else moments
-        summary = store(folder, tracking, moments, preparation, lambda: about | refiner.summary())
+        lookout, refiner = (
+            Lookout(preparation.calibrated if preparation else None),
+            Refiner(fusion, tracking.stature, looks),
+        )
+        moments = lookout.watching(refiner.refined(moments) if fusion.refines else moments)
+        summary = store(
+            folder, tracking, moments, preparation, lambda: about | refiner.summary() | lookout.summary()
+        )
     if preparation and fusion.repairs and (cause := refusal(summary)):
         raise InputError(f"{files.path}: {cause}")
     return summary

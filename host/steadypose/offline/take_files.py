@@ -64,6 +64,7 @@ class TakeFiles:
         further: list[object] = [file_digest(it) for it in models if it and it.is_file()]
         further += [it.digest for it in [self._empty_room] if it] + [it for it in [options.detector] if it]
         further += ["fast"] * fusion.fast + [fusion.cutoff] * (fusion.cutoff != CUTOFF_HZ)
+        further += [it for it in [(options.subject, options.axes, options.floor)] if any(it)]
         sources = options, fusion, given, self.folder.digest, *further
         return hashlib.sha256(repr(sources).encode()).hexdigest()[:16]
 

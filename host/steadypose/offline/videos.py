@@ -27,7 +27,7 @@ from steadypose_common.cache import cached, file_digest, trim
 from steadypose_common.errors import InputError
 from steadypose_common.progress import progress_bars
 from steadypose_device.background.subtraction import Background, thresholded
-from steadypose_device.capture.sources import Source, open_images, open_series, open_video
+from steadypose_device.capture.sources import Picture, Source, open_images, open_series, open_video
 from steadypose_device.inference.backends import Backends
 from steadypose_device.networks.choice import Choice
 from steadypose_device.pipeline import Outline, Pipeline
@@ -173,6 +173,29 @@ def open_footage(footage: Footage, fps: float | None) -> Source:
     if not pictures:
         return open_video(path, fps)
     return open_series(list(pictures), fps or (1.0 if len(pictures) == 1 else None), str(path))
+
+
+class VideoReader:
+    """A job's pictures, which are read forwards only."""
+
+    def __init__(self, job: DetectionJob) -> None:
+        self._job = job
+        self._last: Picture | None = None
+
+    @cached_property
+    def _source(self) -> Source:
+        return open_footage(self._job.footage, self._job.input_options.fps)
+
+    def nearest(self, stamp: float) -> Image:
+        """Beyond the last picture it gives that one."""
+        earliest_ns = 1e9 * (stamp - 0.5 / self._source.frame_rate)
+        if not (self._last and self._last.time_ns >= earliest_ns):
+            for picture in self._source.pictures:
+                self._last = picture
+                if picture.time_ns >= earliest_ns:
+                    break
+        assert self._last
+        return self._last.image
 
 
 def some_pictures(path: Path, count: int) -> Iterator[Image]:

@@ -61,6 +61,7 @@ def report_of(run: StoredRun) -> str:
         _totals(overview.totals),
         *(f"<p>{count}: {escape(why)}.</p>" for why, count in overview.reasons),
     ]
+    parts += [f"<p>The scale comes from {escape(run.scale_from or 'the calibration that was given')}.</p>"]
     if history.last:
         charts = _Charts(history, remarks)
         parts += charts.coverage(), charts.cameras(history.last.rig, overview), _events(remarks)

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-from steadypose.core.rig import Rig
 from steadypose.core.scene import Event
 from steadypose.fusion.monitor import BLOCKED_S, Monitor
 from steadypose.fusion.tracker import Tracker
@@ -87,7 +86,7 @@ class CameraStates:
         self.tracker.monitors[self.tracker.names.index(camera)] = new_table(Monitor, 1)[0]
 
     def snapshot(self, start: float, valid_from: dict[str, float], **particulars: Any) -> Snapshot:
-        rig = Rig(self.tracker.rig[name] for name in self.tracker.names)
+        rig = self.tracker.rig.only(self.tracker.names)
         steps, valid_from = self.buffer.since(start - MAX_DELAY_S), self.posed_since | valid_from
         return Snapshot(
             rig, self.tracker.skeleton, steps, valid_from, start, frozenset(self.suspects), **particulars

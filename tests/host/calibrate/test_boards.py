@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from benchmarks.datasets import DATA
+from benchmarks.report import Report
+from benchmarks.video.world import by_board
 from steadypose import InputError, Rig
 from steadypose.calibrate.boards import Board, solve_lens
-from steadypose.calibrate.survey import transformed
+from steadypose.calibrate.survey import between_cameras
 from steadypose.fusion.rays import rays_through
 from steadypose.geometry.camera import rotation_matrix
 from steadypose.offline.videos import some_pictures
@@ -90,7 +92,7 @@ def test_a_board_on_the_floor_sets_the_frame(tmp_path):
     (tmp_path / "floor").mkdir()
     for name, camera in rig.items():
         cv2.imwrite(str(tmp_path / "floor" / f"{name}.png"), photographer(camera, board)(camera))
-    transformed(rig, ELSEWHERE, surveyed=False).save(tmp_path / "rig.toml")
+    rig.moved(ELSEWHERE).save(tmp_path / "rig.toml")
     result = cli(
         "rig",
         "align",
@@ -137,3 +139,45 @@ def test_pose2sims_seven_pictures_give_the_lens_that_qualisys_measured(footage, 
         np.linalg.norm(it.pixels_of(corner) - it.matrix[:2, 2]) for it in (lens.camera, true)
     )
     assert reach == pytest.approx(true_reach, rel=0.01)
+
+
+def carried(folder, rig, board, starts):
+    """Each camera films a board that is carried about above the origin, from its own first frame on."""
+    middle = np.r_[board.squares, 0] * board.square_m / 2
+    for name, camera in rig.items():
+        picture, pictures = photographer(camera, board), []
+        for time in np.arange(starts[name], 60) / 15:
+            turn = rotation_matrix(0.4 * np.sin(time * np.array([1.9, 1.3, 0.7])))
+            place = 0.08 * np.sin(time * np.array([1.1, 1.7, 2.3]) + 1)
+            pictures.append(
+                picture(camera.posed(camera.rotation @ turn, (camera.centre - place) @ turn + middle))
+            )
+        write_video(folder / f"{name}.mp4", pictures)
+
+
+def test_a_board_that_is_carried_about_places_cameras_that_started_apart(tmp_path):
+    board, places = (
+        Board.parse("charuco:7x5:50mm"),
+        [(0.3, 0.1, 0.7), (-0.3, 0.1, 0.75), (0, -0.35, 0.7), (3, 0, 0.1)],
+    )
+    rig = Rig(small(it).looking_at([0, 0, 0], place) for it, place in zip(RIG.values(), places, strict=True))
+    (take := tmp_path / "take").mkdir()
+    carried(take, rig, board, {"cam0": 0, "cam1": 9, "cam2": 3, "cam3": 55})
+    rig.save(lenses := tmp_path / "lenses.toml")
+    options = take, "--fps", 15, "--intrinsics", lenses, "--out", tmp_path / "rig.toml", "--board"
+    assert_refused(cli("calibrate", *options, "chessboard:7x5:50mm"), "ChArUco")
+    assert_refused(cli("calibrate", *options, "charuco:7x5:50mm:6x6"), "no two cameras see the board")
+    result = cli("calibrate", *options, "charuco:7x5:50mm")
+    assert "cam3 is left out" in result.stderr
+    assert "it started 0.60" in result.stdout
+    found, true = Rig.load(tmp_path / "rig.toml"), rig.only(["cam0", "cam1", "cam2"])
+    change = between_cameras([(found[name], true[name]) for name in true])
+    assert change.scale == pytest.approx(1, abs=0.004)
+    assert (errors(found, true, change) < (0.3, 0.003)).all()
+    assert "squares of 50 mm" in found.scale_from
+
+
+@needs_shared
+def test_real_boards_give_caliscopes_calibration(tmp_path):
+    by_board(report := Report(), tmp_path)
+    assert not report.missed

@@ -38,7 +38,7 @@ def test_poses_and_the_floor_are_found_through_every_fault(rig, people):
     solution = solve(Simulation(rig, crowd(people, 4), faults.realistic()))
     assert (aligned_errors(solution.rig, rig) < (0.15, 0.01)).all()
     floor, change = (
-        find_floor(solution.evidence),
+        find_floor(solution.evidence, solution.rig),
         between_cameras([(solution.rig[name], rig[name]) for name in rig]),
     )
     assert np.degrees(np.arccos((change.rotation @ floor.up)[2])) < 0.5
@@ -65,8 +65,9 @@ def test_a_take_that_cannot_fix_the_cameras_is_refused(simulation, cause):
 
 def test_a_take_without_feet_leaves_the_floor_undetermined():
     legless = Simulation(RIG, crowd(2, 4), [lambda shots, _: shots.hiding(np.arange(17) >= 15)])
-    with pytest.raises(InputError, match="floor cannot be found"):
-        find_floor(solve(legless).evidence)
+    solution = solve(legless)
+    floor = find_floor(solution.evidence, solution.rig)
+    assert (floor.has_feet, floor.is_fixed) == (False, False)
 
 
 def test_a_long_take_is_sampled_from_end_to_end_in_bounded_clips():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from steadypose import InputError, Rig
-from steadypose.calibrate.survey import check_size, onto, survey, transformed
+from steadypose.calibrate.survey import check_size, onto, survey
 from steadypose.formats import points
 from steadypose.formats.tables import LENGTHS
 from steadypose.geometry.registration import Similarity
@@ -16,7 +16,7 @@ from tests.support import assert_refused, cli
 def test_a_frame_is_lost_once_most_cameras_have_moved():
     rig = RIG.with_cameras(mishaps.knock(0, (4 * n, 5, 0))(RIG[f"cam{n}"], 0) for n in range(3))
     with pytest.raises(InputError, match="--new-frame"):
-        onto(transformed(rig, ELSEWHERE, surveyed=False), RIG)
+        onto(rig.moved(ELSEWHERE), RIG)
 
 
 @pytest.mark.parametrize(
@@ -29,7 +29,7 @@ def test_a_frame_is_lost_once_most_cameras_have_moved():
 )
 def test_surveyed_points_restore_the_frame_exactly_however_their_table_is_saved(tmp_path, saved):
     (tmp_path / "plate.csv").write_text(saved(marks_csv(RIG)), "utf-8")
-    rig = transformed(RIG, ELSEWHERE, surveyed=False)
+    rig = RIG.moved(ELSEWHERE)
     assert (
         errors(rig, RIG, survey(rig, points.read(tmp_path / "plate.csv")[0]).change) < (0.01, 0.002)
     ).all()
@@ -66,7 +66,7 @@ def test_a_table_may_have_titles_and_an_ambiguous_comma_is_refused(tmp_path):
 
 def test_points_in_millimetres_need_their_unit_and_then_give_metres(tmp_path):
     rig, table, out = (tmp_path / name for name in ("rig.toml", "plate.csv", "lab.toml"))
-    transformed(RIG, ELSEWHERE, surveyed=False).save(rig)
+    RIG.moved(ELSEWHERE).save(rig)
     text = marks_csv(RIG).replace("0.6,", "600,").replace("0.4,", "400,")
     table.write_text(text)
     assert_refused(cli("rig", "align", rig, table, "--out", out), "plate.csv", "x (mm), y (mm), z (mm)")

@@ -13,7 +13,7 @@ from tests.support import needs_shared
 
 
 @needs_shared
-def test_a_filmed_walk_gives_right_angles_and_honest_uncertainties_and_fast_is_rougher(tmp_path):
+def test_a_filmed_walk_gives_right_angles_metres_and_uncertainties_and_fast_is_rougher(tmp_path):
     take, figures = SHARED[0], {}
     for fast in (False, True):
         steadypose.process(
@@ -22,6 +22,8 @@ def test_a_filmed_walk_gives_right_angles_and_honest_uncertainties_and_fast_is_r
         exported(out, "mot")
         figures[fast] = scored(take, out)
     assert figures[False]["angles_deg"] < take.target_deg < figures[True]["angles_deg"] < 3.5
+    assert np.less([figures[False][it] for it in ("scale_percent", "tilt_deg", "floor_mm")], [2, 2, 25]).all()
+    assert "from crown to sole" in steadypose.load(tmp_path / "False").rig.scale_from
     assert min(figures[False]["found_share"], figures[False]["angles_share"]) > 0.95
     assert np.concatenate(list(coverage(take, tmp_path / "False").values())).mean() > 0.92
 

@@ -8,6 +8,7 @@ import typer
 from steadypose.cli.options import (
     BOARD_HELP,
     Distance,
+    FloorHeight,
     Fps,
     Height,
     Map,
@@ -20,6 +21,7 @@ from steadypose.cli.options import (
     Skeleton,
     Sync,
     Take,
+    WorldAxes,
     input_options_of,
 )
 from steadypose.cli.summary import check_output
@@ -36,9 +38,15 @@ def calibrate(
         Path | None,
         typer.Option(metavar="FILE", help="The lenses of some cameras or all. Any poses in it are ignored."),
     ] = None,
+    board: Annotated[
+        str | None,
+        typer.Option(metavar="SPEC", help=f"Calibrate by a board that is moved about. {BOARD_HELP}"),
+    ] = None,
     fps: Fps = None,
     height: Height = None,
     distance: Distance = None,
+    axes: WorldAxes = None,
+    floor: FloorHeight = None,
     sync: Sync = True,
     new_frame: Annotated[
         bool, typer.Option("--new-frame", help="Give up the frame that `rig align` set.")
@@ -51,10 +59,16 @@ def calibrate(
     size: Size = None,
     skeleton: Skeleton = None,
 ) -> None:
-    """Find where the cameras are, and their lenses, from a few seconds of people walking."""
+    """Find where the cameras are, and their lenses, from people who walk or from a board."""
     from steadypose.cli import first_calibration
 
     check_output(out, overwrite=overwrite)
+    if board:
+        from steadypose.calibrate.boards import Board
+        from steadypose.cli.board_calibration import calibrate_by_board
+
+        calibrate_by_board(take, Board.parse(board), intrinsics, out, input_options_of(context))
+        return
     first_calibration.calibrate(take, intrinsics, out, input_options_of(context), new_frame=new_frame)
 
 

@@ -43,7 +43,7 @@ def host(
     ] = None,
     height: Annotated[
         float | None,
-        typer.Option(metavar="METRES", help="The people's average body height, to calibrate by."),
+        typer.Option(metavar="METRES", help="The height of whoever walks most, to calibrate by."),
     ] = None,
     distance: Annotated[
         tuple[str, str, float] | None,

@@ -9,6 +9,7 @@ import typer
 from steadypose.cli.options import (
     VIEW_ADDRESS,
     Distance,
+    FloorHeight,
     Fps,
     Heads,
     Height,
@@ -30,6 +31,7 @@ from steadypose.cli.options import (
     Up,
     ViewAddress,
     Voxel,
+    WorldAxes,
     options_in,
 )
 
@@ -108,6 +110,8 @@ def process(
     sync: Sync = True,
     height: Height = None,
     distance: Distance = None,
+    axes: WorldAxes = None,
+    floor: FloorHeight = None,
     overwrite: Overwrite = False,
     network: Network = "blazepose",
     every_frame: Annotated[

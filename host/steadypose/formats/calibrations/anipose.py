@@ -7,7 +7,8 @@ import tomli_w
 from steadypose.geometry.camera import Camera, rotation_vector
 
 
-def render(cameras: Iterable[Camera], *, surveyed: bool = False) -> str:
+def render(cameras: Iterable[Camera], *, surveyed: bool = False, scale_from: str = "") -> str:
+    metadata = {key: it for key, it in {"surveyed": surveyed, "scale_from": scale_from}.items() if it}
     return tomli_w.dumps(
         {
             # A table called "metadata" is no camera to any reader of this format.
@@ -24,5 +25,5 @@ def render(cameras: Iterable[Camera], *, surveyed: bool = False) -> str:
             | ({"rotation_count": camera.turns} if camera.turns else {})
             for camera in cameras
         }
-        | ({"metadata": {"surveyed": True}} if surveyed else {})
+        | ({"metadata": metadata} if metadata else {})
     )

@@ -22,6 +22,7 @@ _EASYMOCAP = ("intri", "extri")
 class Calibration(NamedTuple):
     cameras: list[Camera]
     surveyed: bool = False
+    scale_from: str = ""
 
 
 def load(path: Path, *, posed: bool) -> Calibration:
@@ -99,10 +100,11 @@ def _found(document: Table, name: str, *, posed: bool) -> Calibration:
             for title, table in entries
             if tables.is_posed(table) or not optional
         ]
-    metadata = top.get("metadata")
+    metadata = tables.fields(table) if isinstance(table := top.get("metadata"), dict) else {}
     return Calibration(
         [tables.camera(str(table.get("name", title)), table) for title, table in entries],
-        isinstance(metadata, dict) and tables.fields(metadata).get("surveyed") is True,
+        metadata.get("surveyed") is True,
+        " ".join(str(metadata.get("scalefrom", "")).split()),
     )
 
 

@@ -38,6 +38,10 @@ def write_c3d(track: Trajectory, path: Path, omissions: Omissions) -> None:
             c3d["parameters"]["POINT"][key]["value"] = values
         c3d.add_parameter("POINT", "X_SCREEN", ["+X"])
         c3d.add_parameter("POINT", "Y_SCREEN", ["+Z"])
+        if track.scale_from:
+            c3d.add_parameter(
+                "PROCESSING", "SCALE_FROM", [track.scale_from.encode("ascii", "replace").decode()[:250]]
+            )
         if last <= LAST_IN_HEADER:
             c3d["header"]["points"]["first_frame"] = first - 1
         else:

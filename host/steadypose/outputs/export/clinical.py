@@ -109,7 +109,8 @@ def _write_storage(track: Trajectory, path: Path, omissions: Omissions, title: s
             return
         titles = ["time", *np.compress(is_ever_measured, names)]
         header = [title, "version=1", f"nRows={sum(sizes)}", f"nColumns={len(titles)}", "inDegrees=yes"]
-        with path.open("w", encoding="ascii", newline="") as file:
+        header += [f"The scale comes from {track.scale_from}.".replace("=", " ")] * bool(track.scale_from)
+        with path.open("w", encoding="ascii", errors="replace", newline="") as file:
             file.write("\n".join([*header, "endheader", "\t".join(titles), ""]))
             waiting.seek(0)
             for _ in sizes:

@@ -40,14 +40,10 @@ def export(
     folder = path / EXPORTS if run.is_folder else path.with_name(f"{path.stem}-{EXPORTS}")
     with scratch_in(folder.parent) as scratch:
         (drafts := Path(scratch, EXPORTS)).mkdir()
-        named, floor_m, by_format = {}, 0.0, dict[str, Omissions]()
+        named, by_format = {}, dict[str, Omissions]()
         if set(formats) != {"ply"}:
-            named = _named(
-                path,
-                tracks := gather(run.scenes(), selection, cleaning, Path(scratch), run.summary),
-                selection,
-            )
-            floor_m = tracks[0].floor_m if {"bvh", "glb"} & set(formats) else 0.0
+            tracks = gather(run.scenes(), selection, cleaning, Path(scratch), run.summary, run.scale_from)
+            named = _named(path, tracks, selection)
         for format in dict.fromkeys(formats):
             before = set(drafts.iterdir())
             if format == "ply":
@@ -64,8 +60,14 @@ def export(
         publish(path, targets, overwrite=overwrite)
     for remark in remarks(named.values(), by_format):
         print(remark, file=sys.stderr)
-    if floor_m:
-        print(f"The floor is at z = {floor_m} m by people's feet, and at 0 in BVH and glb.", file=sys.stderr)
+    for track in named.values() if {"bvh", "glb"} & set(formats) else ():
+        if track.floor_m:
+            words = (
+                f"The floor is at z = {track.floor_m} m by the feet of {track.name}, and at 0 in BVH and glb."
+            )
+            print(words, file=sys.stderr)
+    if run.scale_from:
+        print(f"The scale comes from {run.scale_from}.", file=sys.stderr)
     return list(targets.values())
 
 

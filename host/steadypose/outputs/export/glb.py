@@ -41,7 +41,7 @@ def write_glb(tracks: Iterable[Trajectory], path: Path, omissions: Omissions) ->
                     samplers.append(sampler)
         if roots:
             glb.add("animations", name="take", channels=channels, samplers=samplers)
-            glb.add("scenes", nodes=roots)
+            glb.add("scenes", nodes=roots, extras={"scale_from": fitted.track.scale_from})
             glb.write(path)
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadypose.body import stored
-from steadypose.body.contacts import floor_height, lowest_point
+from steadypose.body.contacts import floor_heights, lowest_point
 from steadypose.core.scene import Person, RigStatus, Scene
 from steadypose.core.selection import Selection
 from steadypose.geometry.body import with_midpoints
@@ -100,11 +100,13 @@ class Trajectory:
     seen: NDArray[np.bool_]
     """(28,): the joints that it ever has, and then twice whether it ever has a head rotation."""
     floor_m: float
-    """The height of the run's floor."""
+    """This is the height of the floor that they stand on."""
     physique: Physique | None
     """A person has one if the run holds their solved body, and that was solved as the `cleaning` asks."""
     frames: Counter[str]
     """Their frames, counted as `sound`, `degraded` or `left out`."""
+    scale_from: str
+    """It says where the run's metres came from, if that is known."""
 
     def excerpts(self, size: int = BLOCK) -> Iterator[Excerpt]:
         margin = math.ceil((MARGIN_S + self.cleaning.max_gap_s) * self.grid.rate)
@@ -152,6 +154,7 @@ def gather(
     cleaning: Cleaning,
     scratch: Path,
     summary: Mapping[str, Any] | None = None,
+    scale_from: str = "",
 ) -> list[Trajectory]:
     """The run's `summary` has the bones of any bodies that its scenes hold."""
     counts = defaultdict[int, Counter[str]](Counter)
@@ -159,17 +162,15 @@ def gather(
     waiting: dict[int, list[tuple[Scene, Person]]] = {}
     spans: dict[int, tuple[float, float]] = {}
     seen: dict[int, Any] = {}
-    everyone: list[Floats] = []
-    soles = array("d")
+    soles, count = defaultdict[int, list[Floats]](list), 0
 
     def spill() -> None:
-        soles.frombytes(lowest_point(np.reshape(everyone, (-1, len(HALPE26), 3))).tobytes())
-        everyone.clear()
         for id, entries in waiting.items():
             rows = _rows_of(entries, cleaning)
             counts[id].update(
                 np.where(rows["is_wrong"], "left out", np.where(rows["status"], "degraded", "sound")).tolist()
             )
+            soles[id].append(lowest_point(rows["joints"][:, :-2]))
             spans[id] = spans.get(id, rows["time"])[0], rows["time"][-1]
             seen[id] = seen.get(id, False) | np.isfinite(with_midpoints(rows["joints"])[..., 0]).any(axis=0)
             with (scratch / str(id)).open("ab") as file:
@@ -185,24 +186,23 @@ def gather(
         times.append(scene.time)
         for person in filter(selection.counts, scene.people):
             waiting.setdefault(person.id, []).append((scene, person))
-        everyone += [person.joints for person in scene.people]  # whoever is chosen, the floor is the same
-        if len(everyone) >= BUFFERED_ROWS:
+        if (count := count + len(scene.people)) >= BUFFERED_ROWS:
+            count = 0
             spill()
     spill()
     if not spans:
         return []
-    grid, floor_m = (
-        grid_through(np.asarray(times), first_frame, cleaning.rate),
-        floor_height(np.asarray(soles)),
-    )
-
+    grid = grid_through(np.asarray(times), first_frame, cleaning.rate)
+    floors = dict(zip(soles, floor_heights(list(map(np.concatenate, soles.values()))), strict=True))
     physiques = {} if cleaning.motion else stored.physiques_in(summary or {}, cleaning.cutoff_hz)
 
     def trajectory(id: int) -> Trajectory:
         first, last = map(grid.step_at, spans[id])
         source = id, selection.name(id), scratch / str(id)
         steps = range(first, last + 1)
-        return Trajectory(*source, grid, cleaning, steps, seen[id], floor_m, physiques.get(id), counts[id])
+        return Trajectory(
+            *source, grid, cleaning, steps, seen[id], floors[id], physiques.get(id), counts[id], scale_from
+        )
 
     return list(map(trajectory, sorted(spans)))
 

@@ -6,6 +6,7 @@ import os
 import weakref
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -83,6 +84,15 @@ class StoredRun:
     def rig(self) -> Rig:
         """The calibration at the run's end."""
         return Rig.load(self.path / CALIBRATION) if self.is_folder else self.at(LAST, []).rig
+
+    @cached_property
+    def scale_from(self) -> str:
+        """It says where the run's metres came from, and is empty for a calibration that does not say."""
+        stated = self.summary.get("scale_from") or self.summary.get("calibrated", {}).get("scale_from")
+        if not stated and self.is_folder:
+            with suppress(InputError):  # The people can do without their calibration.
+                stated = self.rig.scale_from
+        return " ".join(str(stated or "").split())
 
     def scenes(self) -> Iterator[tuple[int, Scene]]:
         """Each frame's number and scene, in HALPE-26."""
