@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steadypose.calibrate import gravity
+from steadypose.calibrate.accuracy import CAMERA_BOUND, Accuracy
 from steadypose.calibrate.bodies import STRAIGHT, Bodies
 from steadypose.calibrate.pictures import Pictures
 from steadypose.core.rig import Rig
@@ -48,7 +49,9 @@ class Floor(NamedTuple):
         return self.has_feet and self.tilt_deg <= MOST_TILT_DEG
 
 
-def find_floor(evidence: Evidence, rig: Rig, pictures: Pictures | None = None) -> Floor:
+def find_floor(
+    evidence: Evidence, rig: Rig, pictures: Pictures | None = None, accuracy: Accuracy | None = None
+) -> Floor:
     """Feet count only if the other witnesses agree that they are on level ground."""
     bodies, height = Bodies.of(evidence), evidence.height_m
     bodies = bodies.rows(np.isfinite(bodies.axes[:, 0]))
@@ -66,7 +69,8 @@ def find_floor(evidence: Evidence, rig: Rig, pictures: Pictures | None = None) -
         for camera in rig.values():
             ends = rays_through(camera, pictures.edges(camera)) @ camera.rotation
             ends = ends[np.isfinite(ends).all(axis=(1, 2))]
-            witnesses.append(gravity.by_lines(ends, 1 / camera.matrix[0, 0], up.direction))
+            aim = np.radians(accuracy.cameras[camera.name].turn_deg) / CAMERA_BOUND if accuracy else 0.0
+            witnesses.append(gravity.by_lines(ends, 1 / camera.matrix[0, 0], up.direction, aim))
         up = gravity.up_by(witnesses, up.direction)
     if not len(ankles := bodies.lower_ankles(up.direction)):
         hips = np.median(bodies.pair("hip").mean(axis=1), axis=0)

@@ -171,7 +171,7 @@ def calibrated(
         change, kept = onto(rig, surveyed)
         source = f"the surveyed frame, which is carried over by {', '.join(kept)}, with its origin and axes"
         return Calibrated(rig, accuracy, frozenset(unknown)).moved(change, source, 0.0)
-    floor = find_floor(evidence, rig, pictures)
+    floor = find_floor(evidence, rig, pictures, accuracy)
     bodies = Bodies.of(evidence).people(floor.height)[:MOST_MEASURED]
     heights = heights_of(bodies, evidence, floor, rig, pictures)
     people = [

@@ -32,7 +32,7 @@ LINE_PX, LINE_LEAN = 0.7, np.radians(0.5)
 LINE_SEARCH, FEWEST_LINES = np.radians(12.0), 6
 """A camera's lines count if so many of them agree on an up that is at most so far from the expected one."""
 CAMERA_AIM = np.radians(0.7)
-"""All the lines of one camera share this error in its calibration."""
+"""All the lines of one camera share at least this error in its calibration."""
 FOOT_SD, PATCH = 0.015, 0.3
 """The planted ankles on one patch of floor are off by the first, and the second is its size, in heights."""
 FLOOR_SLOPE = np.radians(0.4)
@@ -137,8 +137,11 @@ def by_mounts(cameras: Iterable[Camera], guess: Floats) -> Testimony:
     return Testimony(np.array(sides), np.full(len(sides), ROLL))
 
 
-def by_lines(ends: Floats, pixel: float, guess: Floats) -> Testimony:
-    """From one camera's (lines, 2, 3) rays to the ends of straight edges. A `pixel` spans so many radians."""
+def by_lines(ends: Floats, pixel: float, guess: Floats, aim: float = 0.0) -> Testimony:
+    """From one camera's (lines, 2, 3) rays to the ends of straight edges.
+
+    A `pixel` spans so many radians, and the camera's `aim` has this standard deviation.
+    """
     normals = np.cross(ends[:, 0], ends[:, 1])
     lengths = np.linalg.norm(normals, axis=1)
     normals, deviations = unit(normals), np.hypot(LINE_PX * pixel / lengths, LINE_LEAN)
@@ -153,7 +156,7 @@ def by_lines(ends: Floats, pixel: float, guess: Floats) -> Testimony:
     if is_upright.sum() < FEWEST_LINES + 2 * (2 * deviations / LINE_SEARCH).sum():
         return Testimony(np.empty((0, 3)), np.empty(0))
     lines = Testimony(normals[is_upright], deviations[is_upright])
-    return up_by([lines], tried[support.argmax()], steps=3).testimony(CAMERA_AIM)
+    return up_by([lines], tried[support.argmax()], steps=3).testimony(max(aim, CAMERA_AIM))
 
 
 def by_feet(ankles: Floats, guess: Floats, height: float) -> Testimony:

@@ -22,6 +22,8 @@ FOUND = 0.85
 """The most misfit at a camera's true offset, as a share of that at a typical lag."""
 CLEARLY = 0.2
 """The expected offsets hold unless they lose this share of what the best ones gain."""
+AGAINST_SOUND = 0.6
+"""Without poses, a short overlap fits well by chance, so offsets that were heard may lose this share."""
 RIDGE, MARGIN, REPEATS = 0.3, 0.05, 0.3
 """As shares of the best offset's gain: the least ridge before another, and the least that this must lose.
 If it does not, and that gain is over the last, the motion repeats."""
@@ -68,9 +70,8 @@ def start_delays(
     for reach_s in (FARTHEST_S,) if is_far else (NEAR_S, FARTHEST_S):
         offsets = _Offsets.of(take, step, reach_s, unposed)
         shifts, pinned = offsets.placed({}), {}
-        if not offsets.contradict(
-            shifts, expected, slack=bool(heard) + round(UNPOSED_S / step) * bool(unposed)
-        ):
+        slack = bool(heard) + round(UNPOSED_S / step) * bool(unposed)
+        if not offsets.contradict(shifts, expected, slack, AGAINST_SOUND if heard and unposed else CLEARLY):
             found = len(shifts) == len(offsets.names)
             shifts = offsets.placed(pinned := expected)
             if (found or heard) and shifts.keys() >= set(offsets.names):
@@ -150,15 +151,15 @@ class _Offsets:
             placed[name] = int(self.shifts[self.costs(name, placed).argmin()])
         return placed
 
-    def contradict(self, best: Mapping[str, int], expected: Mapping[str, int], slack: int) -> bool:
-        """Whether the `best` shifts are clearly better than any within `slack` of those expected."""
+    def contradict(
+        self, best: Mapping[str, int], expected: Mapping[str, int], slack: int, share: float
+    ) -> bool:
+        """Whether all shifts within `slack` of those expected lose this `share` of what the `best` gain."""
         both = [name for name in best if name in expected]
         for name in both:
             apart = self.costs(name, {it: best[it] for it in both}).min()
             near = np.abs(self.shifts - expected[name]) <= slack
-            if self.costs(name, {it: expected[it] for it in both})[near].min() - apart > CLEARLY * (
-                1 - apart
-            ):
+            if self.costs(name, {it: expected[it] for it in both})[near].min() - apart > share * (1 - apart):
                 return True
         return False
 

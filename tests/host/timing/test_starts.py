@@ -137,3 +137,14 @@ def test_motion_overrules_music_that_was_dubbed_over_each_clip_and_places_a_mute
     take = clips(crowd(2, 12), starts := (0, 2.0, 0.7), 12)
     for heard in (dict.fromkeys(RIG, 0.0), {"cam0": 0.0, "cam1": -2.0}):
         assert starts_of(start_delays(take, heard)) == pytest.approx(starts, abs=0.02)
+
+
+def test_sound_holds_against_a_chance_fit_of_cameras_without_poses():
+    def curve(first, second, lags, step):
+        """It dips at the heard lag of a second either way, and a little deeper far from that."""
+        seconds = np.abs(lags) * step
+        return 1 - 0.2 * np.exp(-((seconds - 1) ** 2) / 0.05) - 0.3 * np.exp(-((seconds - 4) ** 2) / 0.05)
+
+    take = clips(crowd(1, 6), (0, 1, 0), 6)
+    take = take.of(take.rig, {name: take.streams[name] for name in ("cam0", "cam1")})
+    assert start_delays(take, {"cam0": 0.0, "cam1": -1.0}, curve) == {"cam1": -1.0}
