@@ -19,7 +19,7 @@ TRUNK_AND_LEG = 0.78
 """This share of a person's height lies between the joints of a shoulder and an ankle."""
 BY_OUTLINE, BY_BONES, BY_SOME_BONES = 0.025, 0.07, 0.12
 """A height that is measured in each of these ways is right to within this share."""
-LOOKS, FEWEST_LOOKS, LOOK_S = 10, 5, 30.0
+LOOKS, FEWEST_LOOKS, LOOK_S = 8, 5, 4.0
 """Each camera looks at a person's so many straightest instants, within this time of their first."""
 CROP, HEAD, SHOE = 0.68, 0.055, 0.02
 """These are half a crop's side, a head's radius, and how far a shoe reaches beyond its joints, in heights."""
