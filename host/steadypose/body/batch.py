@@ -1,7 +1,7 @@
 """The fit over many frames at once, which has no lag.
 
 It minimises, over all coordinates of all frames: the weighted distances to the measurements, accelerations,
-and angles beyond their ranges. For an animation it then plants the feet, which costs accuracy at the ankles.
+and angles beyond their ranges. For an animation it then plants the feet and slows any flip.
 """
 
 import math
@@ -58,7 +58,6 @@ def fit_body(
     for part in (TRUNK_AND_LEGS, ARMS_AND_HEAD):
         for _ in range(FINE_STEPS):
             solver.step(part, outlier_m)
-    solver.settle(outlier_m)
     return solver
 
 
@@ -88,7 +87,7 @@ def plant_feet(solver: BodySolver, seen: Flags, floor: Floats) -> None:
         solver.ground(planted_joints(find_contacts(solver.pose.joints, seen, 1 / solver.frame_s)), floor)
         for part in (TRUNK_AND_LEGS,) * (FINE_STEPS + 1) + (ARMS_AND_HEAD,):
             solver.step(part, POINT_OUTLIER_M)
-        solver.settle(POINT_OUTLIER_M)
+    solver.settle(POINT_OUTLIER_M)
 
 
 def _steadiness(measured: Floats, rate: float) -> Floats:

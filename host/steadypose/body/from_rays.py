@@ -18,8 +18,8 @@ from steadypose_proto.skeletons import HALPE26
 
 RAY_WEIGHT = 0.5
 """This is the weight of a ray with a full score, against that of a point that was seen well."""
-PART_WEIGHTS = {"heel": 0.4, "shoulder": 0.7, "ear": 0.4, "big_toe": 1.5, "nose": 3.0}
-"""Networks place a tip best, and worst what lies deep in a shoe, a sleeve or hair."""
+PART_WEIGHTS = {"heel": 0.4, "shoulder": 0.7, "ear": 0.4, "eye": 0.4, "big_toe": 1.5, "nose": 3.0}
+"""Networks place a tip best, and worst what a shoe, a sleeve or the head itself hides."""
 JOINT_WEIGHTS = np.array(
     [next((w for end, w in PART_WEIGHTS.items() if it.endswith(end)), 1) for it in HALPE26.joints]
 )
