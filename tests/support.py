@@ -87,12 +87,15 @@ def politely(arguments):
     return ["nice", *arguments]
 
 
-def write_video(path, images, rate=30, rotation=0, **options):
+def write_video(path, images, rate=30, rotation=0, tags=(), pixel_aspect=None, **options):
     with av.open(path, "w", options=options) as container:
+        container.metadata.update(tags)
         stream = container.add_stream("libx264", rate, options={"preset": "ultrafast", "crf": "16"})
         for index, image in enumerate(images):
             if not index:
                 stream.codec_context.height, stream.codec_context.width = image.shape[:2]
+                if pixel_aspect:
+                    stream.codec_context.sample_aspect_ratio = pixel_aspect
                 if rotation:
                     stream.set_display_rotation(rotation)
             container.mux(

@@ -15,6 +15,7 @@ import numpy as np
 from steadypose_common.arrays import Image
 from steadypose_common.errors import InputError
 from steadypose_common.rotation import rotated, upright
+from steadypose_common.slow_motion import slowed_by
 from steadypose_common.text import natural
 
 IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
@@ -46,6 +47,8 @@ class Source:
     length: int | None
     """The number of frames, where it is known."""
     pictures: Pictures
+    pixel_aspect: float = 1.0
+    """This is a pixel's width over its height, after any rotation tag."""
 
 
 def open_recording(path: Path, frame_rate: float | None = None) -> Source:
@@ -60,7 +63,7 @@ def open_video(path: Path, frame_rate: float | None = None) -> Source:
     container = _open_container(f"file:{path}", label)
     stream = container.streams.video[0]
     is_avi = container.format.name == "avi"
-    rate = frame_rate or _frame_rate(path)
+    rate, slowed = frame_rate or _frame_rate(path), 1.0 if frame_rate else slowed_by(container)
     if not rate:
         raise InputError(f"{path} states no frame rate: give it with --fps")
 
@@ -72,12 +75,17 @@ def open_video(path: Path, frame_rate: float | None = None) -> Source:
             if (ticks := frame.dts if is_avi else frame.pts) is not None:
                 start = ticks if start is None else start
                 elapsed = float((ticks - start) * (stream.time_base or 0))
-            yield Picture(number, round(1e9 * (number / rate if frame_rate else elapsed)), upright(frame))
+            yield Picture(
+                number, round(1e9 * (number / rate if frame_rate else elapsed / slowed)), upright(frame)
+            )
             elapsed += float((frame.duration or 0) * (frame.time_base or 0)) or 1 / rate
         if elapsed < stated_s - MISSING_TAIL_S:
             raise InputError(f"{path} is damaged: it ends after {elapsed:.1f} s of {stated_s:.1f} s")
 
-    return _source(label, pictures(), rate, length=stream.frames or None)
+    aspect = float(stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1)
+    stored_width = stream.width
+    source = _source(label, pictures(), rate * slowed, length=stream.frames or None)
+    return replace(source, pixel_aspect=aspect if source.size[0] == stored_width else 1 / aspect)
 
 
 def _frame_rate(path: Path) -> float:
@@ -178,7 +186,9 @@ def _open_container(
     address: str, label: str, options: dict[str, str] | None = None
 ) -> av.container.InputContainer:
     try:
-        container = av.open(address, timeout=STREAM_TIMEOUT_S, options=options, **_ANY_TITLE)
+        # A file may take any time, as when a cloud drive must first fetch it.
+        timeout = None if address.startswith("file:") else STREAM_TIMEOUT_S
+        container = av.open(address, timeout=timeout, options=options, **_ANY_TITLE)
     except av.FFmpegError as error:
         raise InputError(f"{label} is not a readable video: {error.strerror}") from None
     if not container.streams.video:

@@ -40,6 +40,8 @@ PAIRS_TRIED, PAIRS_COMPARED, STARTS = 60, 6, 3
 """Of camera pairs: at most so many are solved, until so many are good, and the best few are built on."""
 FOUND = 0.25
 """The least score of a camera that has been found among the people."""
+WORTH_TRYING = 0.1
+"""A camera that scores less anywhere does not see the others' people."""
 LOOSE = np.array([0.2] * 3 + [1.0] * 3 + [0.05, 0.4, 0.2])
 ROUGH_DETECTIONS, FINE_DETECTIONS = 600, 3000
 """In an adjustment, to which each camera adds a fiftieth."""
@@ -145,7 +147,9 @@ class _Problem:
                 return rig
             retracked = retrack(rig, self.skeleton, self.instants, waiting)
             guesses = [self._located(retracked, rig[name], rig.keys() - waiting) for name in sorted(waiting)]
-            least = max(FOUND, max(score for _, score in guesses) / 2)
+            # Under rough lenses even a right pose scores little, so the best one is always tried.
+            best = max(score for _, score in guesses)
+            least = max(min(FOUND, best), best / 2, WORTH_TRYING)
             if not (found := [camera for camera, score in guesses if score >= least]):
                 raise InputError(
                     f"{', '.join(sorted(waiting))} saw none of the other cameras' people: "

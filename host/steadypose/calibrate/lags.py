@@ -10,7 +10,9 @@ from steadypose_common.arrays import Floats, Indices
 ROUGH_S, FINE_S = 0.24, 0.05
 """Between the lags that are tried: everywhere, and then around the best `PEAKS` that are so far apart."""
 PEAKS, RIVAL_S = 3, 0.35
-INSTANTS, GUESSES = 20, 40
+INSTANTS = 20
+FEWEST_GUESSES, GUESSES_A_PAIRING, MOST_GUESSES = 40, 16, 400
+"""In a crowd, a guess at who is who is seldom right, so each possible pairing of people needs more."""
 SHORTEST_S, ENOUGH = 0.7, 0.3
 """The least overlap; and the share of the shorter film from which one counts in full."""
 AROUND = 6
@@ -20,12 +22,14 @@ AROUND = 6
 def unposed_curve(a: Film, b: Film, lags: Indices, step: float) -> Floats | None:
     """As `misfit_curve`: at each lag, what no geometry explains, as a share of that at the lags around."""
     own_a, own_b = np.unique(a.frames), np.unique(b.frames)
+    pairings = len(a.frames) * len(b.frames) / max(len(own_a) * len(own_b), 1)
+    guesses = min(max(round(GUESSES_A_PAIRING * pairings), FEWEST_GUESSES), MOST_GUESSES)
 
     def unexplained(lag: int, effort: int = 1) -> tuple[float, float]:
         """And how far that counts."""
         shared = np.intersect1d(own_a, own_b - lag, assume_unique=True)
         found = (
-            matching(a, b, lag, effort * INSTANTS, effort * GUESSES)
+            matching(a, b, lag, effort * INSTANTS, max(effort * FEWEST_GUESSES, guesses))
             if len(shared) * step > SHORTEST_S
             else None
         )

@@ -107,13 +107,14 @@ def _solved(pairings: _Pairings, sample_weights: Floats) -> Floats:
 def with_focal_length(camera: Camera, share: float) -> Camera:
     """With an ideal lens, whose focal length is this share of the picture's longer side."""
     focal, (cx, cy) = share * max(camera.size), (np.array(camera.size) - 1) / 2
-    return replace(
-        camera, matrix=np.array([[focal, 0, cx], [0, focal, cy], [0, 0, 1]]), distortions=np.zeros(4)
-    )
+    matrix = np.array([[focal, 0, cx], [0, focal * camera.matrix[1, 1] / camera.matrix[0, 0], cy], [0, 0, 1]])
+    return replace(camera, matrix=matrix, distortions=np.zeros(4))
 
 
-def unknown_lens(name: str, size: tuple[int, int]) -> Camera:
-    return with_focal_length(Camera(name, size, np.eye(3), np.eye(3), np.zeros(3)), USUAL_FOCAL_LENGTH)
+def unknown_lens(name: str, size: tuple[int, int], pixel_aspect: float = 1.0) -> Camera:
+    """`pixel_aspect` is a pixel's width over its height."""
+    camera = Camera(name, size, np.diag([1.0, pixel_aspect, 1.0]), np.eye(3), np.zeros(3))
+    return with_focal_length(camera, USUAL_FOCAL_LENGTH)
 
 
 class Matching(NamedTuple):

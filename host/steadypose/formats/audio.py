@@ -5,15 +5,16 @@ from pathlib import Path
 import numpy as np
 
 from steadypose_common.arrays import Singles
+from steadypose_common.slow_motion import slowed_by
 
 
 def sound_track(path: Path, rate_hz: int, longest_s: float) -> Singles | None:
-    """In mono, from the time of the first picture on. None if the file has none that can be read."""
+    """In mono, from the time of the first picture on. None if it has none that is readable and in time."""
     import av  # slow to import
 
     try:
         with av.open(f"file:{path}") as container:
-            if not (container.streams.audio and container.streams.video):
+            if not (container.streams.audio and container.streams.video) or slowed_by(container) != 1:
                 return None
             video, resampler = container.streams.video[0], av.AudioResampler("flt", "mono", rate_hz)
             start_s = float((video.start_time or 0) * (video.time_base or 0))

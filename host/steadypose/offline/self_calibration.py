@@ -22,7 +22,10 @@ LONGEST_S = 300.0
 
 def unposed_rig(files: TakeFiles, lenses: Rig | None = None) -> Rig:
     """The take's cameras, all at the origin. Those that are not among the `lenses` get an ordinary lens."""
-    unknown = [unknown_lens(name, size) for name, size in files.picture_sizes(lenses).items()]
+    aspects = {name: job.pixel_aspect for name, job in files.detection_jobs(None).items()}
+    unknown = [
+        unknown_lens(name, size, aspects.get(name, 1.0)) for name, size in files.picture_sizes(lenses).items()
+    ]
     rig = Rig(it.posed(np.eye(3), np.zeros(3)) for it in [*(lenses or {}).values(), *unknown])
     _yardstick(files.options).check(rig)
     return rig
@@ -32,19 +35,16 @@ def self_calibrated(
     files: TakeFiles, take: Take, lenses: Rig | None = None, surveyed: Rig | None = None
 ) -> tuple[Rig, Calibrated]:
     """The take must be of the `unposed_rig`. The rig that comes first has the clips' starts as its delays."""
-    options, unknown = files.options, [name for name in take.rig if name not in (lenses or {})]
+    options = files.options
     try:
         if options.sync and not files.is_recording:
-            take = with_starts(take, files.heard_delays(take.rig), unposed_curve)
-        starts = {name: camera.delay for name, camera in take.rig.items()}
-        instants = sampled((_on_one_clock(it, starts) for _, it in take.instants()), LONGEST_S)
-        together = take.rig.with_cameras(replace(it, delay=0.0) for it in take.rig.values())
-        pictures = None
-        if jobs := files.detection_jobs(take.rig):
-            from steadypose.offline.pictures import TakePictures  # It brings in the device's libraries.
-
-            pictures = TakePictures(jobs, starts)
-        found = calibrated(together, instants, unknown, _yardstick(options), surveyed, pictures)
+            timed_take = with_starts(take, heard := files.heard_delays(take.rig), unposed_curve)
+            is_guess = not heard and any(it.delay for it in timed_take.rig.values())
+            # In a crowd, motion may suggest wrong starts. Clips that started together are the next guess.
+            candidates = [timed_take, take][: 1 + is_guess]
+        else:
+            candidates = [take]
+        starts, found = _first_that_fits(files, candidates, lenses, surveyed)
     except InputError as error:
         raise InputError(f"{files.path}: {error}") from None
     delays = {name: starts[name] + camera.delay for name, camera in found.rig.items()}
@@ -52,6 +52,32 @@ def self_calibrated(
     timed = (replace(found.rig[name], delay=delay - zero) for name, delay in delays.items())
     people = [it._replace(times=it.times + zero) for it in found.people]
     return found.rig.with_cameras(timed), found._replace(people=people)
+
+
+def _first_that_fits(
+    files: TakeFiles, takes: list[Take], lenses: Rig | None, surveyed: Rig | None
+) -> tuple[dict[str, float], Calibrated]:
+    """The takes differ in their clips' starts. It gives those under which a calibration is found."""
+    refusals, yardstick = [], _yardstick(files.options)
+    for take in takes:
+        starts, pictures = {name: camera.delay for name, camera in take.rig.items()}, None
+        if jobs := files.detection_jobs(take.rig):
+            from steadypose.offline.pictures import TakePictures  # It brings in the device's libraries.
+
+            pictures = TakePictures(jobs, starts)
+        instants = sampled((_on_one_clock(it, starts) for _, it in take.instants()), LONGEST_S)
+        together = take.rig.with_cameras(replace(it, delay=0.0) for it in take.rig.values())
+        unknown = [name for name in take.rig if name not in (lenses or {})]
+        try:
+            return starts, calibrated(together, instants, unknown, yardstick, surveyed, pictures)
+        except InputError as refusal:
+            refusals.append(refusal)
+    if len(takes) == 1:
+        raise refusals[0]
+    raise InputError(
+        "the clips seem to have started apart, and the motion may not show by how much: film with sound, or "
+        f"trim them to one start. With the likeliest starts, {refusals[0]}"
+    )
 
 
 def _yardstick(options: InputOptions) -> Yardstick:

@@ -65,10 +65,14 @@ class DetectionJob:
     def size(self) -> tuple[int, int]:
         return self._header[0]
 
+    @property
+    def pixel_aspect(self) -> float:
+        return self._header[3]
+
     @cached_property
-    def _header(self) -> tuple[tuple[int, int], float, int | None]:
+    def _header(self) -> tuple[tuple[int, int], float, int | None, float]:
         source = open_footage(self.footage, self.input_options.fps)
-        return source.size, source.frame_rate, source.length
+        return source.size, source.frame_rate, source.length, source.pixel_aspect
 
     @cached_property
     def entry(self) -> str:
@@ -87,7 +91,7 @@ class DetectionJob:
 
     def intake(self, camera: str, rig: Rig) -> tuple[Intake, int | None]:
         """And its number of frames, if it states that. Raises `InputError` if it does not fit the camera."""
-        size, rate, length = self._header
+        size, rate, length, _ = self._header
         skeleton = OwnDetector.skeleton if self.input_options.detector else self.choice.skeleton
         try:
             return Intake(make_hello(camera, size, skeleton, rate, live=False), rig), length

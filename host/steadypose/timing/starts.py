@@ -20,6 +20,8 @@ PARTNERS = 4
 """How many others each camera is held against."""
 FOUND = 0.85
 """The most misfit at a camera's true offset, as a share of that at a typical lag."""
+GUESSED = 0.97
+"""Below this share, an offset is at least a guess."""
 CLEARLY = 0.2
 """The expected offsets hold unless they lose this share of what the best ones gain."""
 AGAINST_SOUND = 0.6
@@ -76,6 +78,9 @@ def start_delays(
             shifts = offsets.placed(pinned := expected)
             if (found or heard) and shifts.keys() >= set(offsets.names):
                 break
+    if unposed and not pinned:
+        # The clips started apart, so a weak guess at one's start is better than none.
+        shifts = offsets.placed(shifts, GUESSED)
     for name in shifts.keys() - pinned.keys():
         offsets.check(name, shifts, step)
     delays = {
@@ -137,14 +142,14 @@ class _Offsets:
         ]
         return np.mean(each, axis=0) if each else np.ones(len(self.shifts))
 
-    def placed(self, pinned: Mapping[str, int]) -> dict[str, int]:
+    def placed(self, pinned: Mapping[str, int], most: float = FOUND) -> dict[str, int]:
         """The best shifts of those cameras that have a good one."""
         if not (pinned or self.curves):
             return {}
         placed = dict(pinned) or {min(self.curves, key=lambda pair: self.curves[pair].min())[0]: 0}
         while waiting := [name for name in self.names if name not in placed]:
             name = min(waiting, key=lambda name: self.costs(name, placed).min())
-            if (costs := self.costs(name, placed)).min() > FOUND:
+            if (costs := self.costs(name, placed)).min() > most:
                 break
             placed[name] = int(self.shifts[costs.argmin()])
         for name in [it for it in placed if it not in pinned] * 2 if len(placed) > 1 else ():

@@ -111,3 +111,22 @@ def test_live_the_newest_frame_wins(tmp_path):
     numbers = read_slowly(played_live(open_video(write_video(tmp_path / "a.mp4", ramp(60), rate=200))))
     assert len(numbers) < 30
     assert numbers[-1] == 59
+
+
+@pytest.mark.parametrize(("tag", "rate"), [("240.000000", 240), ("30.000000", 30), ("fast", 30), ("inf", 30)])
+def test_androids_slow_motion_has_its_true_times(tmp_path, tag, rate):
+    images = np.zeros((9, 48, 64, 3), np.uint8)
+    path = write_video(
+        tmp_path / "a.mp4", images, tags={"com.android.capture.fps": tag}, movflags="use_metadata_tags"
+    )
+    source = open_video(path)
+    assert source.frame_rate == pytest.approx(rate)
+    assert [it.time_ns / 1e9 for it in source.pictures] == pytest.approx(np.arange(9) / rate)
+    assert open_video(path, 60).frame_rate == 60
+
+
+@pytest.mark.parametrize(("rotation", "aspect"), [(0, 4 / 3), (90, 3 / 4)])
+def test_pixels_that_are_not_square_are_stated(tmp_path, rotation, aspect):
+    images = np.zeros((3, 48, 64, 3), np.uint8)
+    path = write_video(tmp_path / "a.mp4", images, rotation=rotation, pixel_aspect=Fraction(4, 3))
+    assert open_video(path).pixel_aspect == pytest.approx(aspect)

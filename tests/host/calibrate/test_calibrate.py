@@ -10,6 +10,7 @@ from benchmarks.report import Report
 from steadypose import InputError, Rig
 from steadypose.calibrate.extrinsics import sampled, solve_extrinsics
 from steadypose.calibrate.floor import find_floor
+from steadypose.calibrate.pairing import unknown_lens
 from steadypose.calibrate.survey import between_cameras
 from steadypose.core.scene import Instant
 from steadypose.simulation import Simulation, crowd, faults, mishaps, ring_rig, standing, walk
@@ -119,3 +120,14 @@ def test_shelf_is_calibrated_within_its_targets(capsys):
     assert [
         line for line in capsys.readouterr().out.splitlines() if "MISSED" in line and "seconds" not in line
     ] == []
+
+
+def test_unknown_lenses_are_found_through_pixels_that_are_not_square():
+    squeezed = Rig(
+        replace(it, size=(1440, 1080), matrix=np.diag([0.75, 1, 1]) @ it.matrix) for it in RIG.values()
+    )
+    simulation = Simulation(squeezed, crowd(2, 6), [faults.noise(1)])
+    instants = sampled(Instant(*frame, {}) for frame in simulation.frames(np.arange(0, 6, 1 / 30)))
+    lenses = Rig(unknown_lens(name, (1440, 1080), 4 / 3) for name in RIG)
+    found = solve_extrinsics(lenses, simulation.skeleton, instants, RIG).rig
+    assert found["cam1"].matrix.diagonal() == pytest.approx(squeezed["cam1"].matrix.diagonal(), rel=0.01)

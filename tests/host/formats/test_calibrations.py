@@ -129,10 +129,11 @@ def test_a_byte_order_mark_and_windows_line_ends_change_nothing(tmp_path, name):
 
 
 @pytest.mark.parametrize("suffix", ["xml", "yml", "json"])
-def test_a_file_for_each_camera_as_opencv_writes_them(tmp_path, suffix):
+@pytest.mark.parametrize(("turn", "shift"), [("rvec", "tvec"), ("RotationValues", "TranslationValues")])
+def test_a_file_for_each_camera_as_opencv_writes_them(tmp_path, suffix, turn, shift):
     for name, camera in RIG.items():
         storage = cv2.FileStorage(str(tmp_path / f"{name}.{suffix}"), cv2.FILE_STORAGE_WRITE)
-        pose = {"rvec": rotation_vector(camera.rotation), "tvec": camera.translation}
+        pose = {turn: rotation_vector(camera.rotation), shift: camera.translation}
         for key, value in {"camera_matrix": camera.matrix, "dist_coeffs": camera.distortions, **pose}.items():
             storage.write(key, np.atleast_2d(value))
         storage.write("image_width", 1920)

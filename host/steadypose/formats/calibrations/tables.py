@@ -14,8 +14,8 @@ _SPELLINGS = {
     "distortions": (
         "distortions dist distcoef distcoeffs distortioncoeffs distortioncoefficients distortion distcoeff d"
     ),
-    "rotation": "rotation r rot rvec rotationvector rotationmatrix",
-    "translation": "translation t tvec translationvector",
+    "rotation": "rotation r rot rvec rotationvector rotationmatrix rotationvalues",
+    "translation": "translation t tvec translationvector translationvalues",
     "size": "size resolution imagesize imgsize",
     "width": "width imagewidth w",
     "height": "height imageheight h",

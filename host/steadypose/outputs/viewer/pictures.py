@@ -10,6 +10,7 @@ import numpy as np
 from steadypose.outputs.footage import TimedFootage
 from steadypose_common.arrays import Image
 from steadypose_common.rotation import upright
+from steadypose_common.slow_motion import slowed_by
 
 LONGEST_SIDE_PX = 1280
 READ_ON_S = 1.0
@@ -50,7 +51,7 @@ class Projector:
         video = self._video = self._video or av.open(f"file:{self._film.footage.path}")
         stream = video.streams.video[0]
         rate, tick_s = float(stream.average_rate or stream.guessed_rate or 1), float(stream.time_base or 1)
-        due = (stream.start_time or 0) * tick_s + stamp * (self._film.fps or rate) / rate
+        due = (stream.start_time or 0) * tick_s + stamp * (self._film.fps or rate * slowed_by(video)) / rate
         earliest = due - 0.5 / rate
         if not (self._frame and due - READ_ON_S < self._frame.time < due + 0.5 / rate):
             video.seek(max(round((due + 0.5 / rate) / tick_s) - 1, 0), stream=stream)
