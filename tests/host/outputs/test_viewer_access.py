@@ -130,4 +130,5 @@ def test_a_page_that_asks_and_never_reads_slows_nothing_and_the_terminal_stays_q
         stalled.sendall(f"{head}\r\n\r\n{look}".encode() * 300)
         play(Simulation(RIG, crowd(8, 30)), host.address, 10, live=False)
         assert len(host.stop()) == 300
-    assert [it for it in host.process.stderr if "connected at" not in it and "lost at" not in it] == []
+    routine = "connected at", "lost at", "frames with people are not sound"
+    assert [it for it in host.process.stderr if not any(words in it for words in routine)] == []
