@@ -71,7 +71,8 @@ class Up(NamedTuple):
     def testimony(self, shared: float) -> Testimony:
         """The same knowledge, with a further error that all its sources share."""
         variances, directions = np.linalg.eigh(self.covariance)
-        return Testimony(directions.T[1:], np.sqrt(variances[1:] + shared**2))
+        level = directions.T[1:] - np.outer(self.direction @ directions[:, 1:], self.direction)
+        return Testimony(unit(level), np.sqrt(variances[1:] + shared**2))
 
 
 def up_by(testimonies: Iterable[Testimony], guess: Floats, steps: int = 12) -> Up:

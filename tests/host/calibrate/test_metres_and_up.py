@@ -95,6 +95,14 @@ def test_up_is_within_its_bound_for_a_clinics_users(motion, steps, is_flat):
     assert abs(floor.origin[2]) < 0.08
 
 
+def test_feet_on_a_level_floor_put_a_wrong_guess_right():
+    ankles, guess = (
+        np.random.default_rng(0).normal(0, [1.5, 1.5, 0.01], (300, 3)),
+        unit(np.array([0.05, 0, 1])),
+    )
+    assert degrees_off(gravity.up_by([gravity.by_feet(ankles, guess, 1.7)], guess).direction) < 0.2
+
+
 def test_a_jump_shows_up_and_a_walk_does_not():
     guess = unit(np.array([0.15, 0, 1]))
     for motion, jumps in ((acrobat(0.6), True), (LINE, False)):
