@@ -10,6 +10,7 @@ from steadypose.calibrate.boards import Board, Corners, lens_from
 from steadypose.calibrate.from_board import calibrated_by_board
 from steadypose.cli.summary import NOTABLE_DELAY_S
 from steadypose.core.rig import Rig
+from steadypose.geometry.camera import rescaled
 from steadypose.offline.options import InputOptions
 from steadypose.offline.self_calibration import unposed_rig
 from steadypose.offline.take_files import TakeFiles
@@ -72,7 +73,7 @@ def _sightings(
         stride, scale = max(round(source.frame_rate / LOOKS_HZ), 1), rig[name].scale_from(source.size)
         pictures = itertools.takewhile(lambda it: it.time_ns < 1e9 * LONGEST_S, source.pictures)
         return [
-            (it.time_ns / 1e9, corners._replace(pixels=(corners.pixels + 0.5) * scale - 0.5))
+            (it.time_ns / 1e9, corners._replace(pixels=rescaled(corners.pixels, scale)))
             for it in itertools.islice(
                 progress.track(pictures, source.length, description=name), 0, None, stride
             )

@@ -8,6 +8,7 @@ from steadypose.calibrate.survey import check_size, survey
 from steadypose.cli.summary import NOTABLE_DELAY_S
 from steadypose.core.rig import Rig
 from steadypose.formats import points
+from steadypose.geometry.camera import rescaled
 from steadypose.offline.folders import PICTURE_SUFFIXES, pictures_by_camera
 from steadypose.offline.options import InputOptions
 from steadypose.offline.self_calibration import self_calibrated, unposed_rig
@@ -106,9 +107,9 @@ def _board_marks(rig: Rig, folder: Path, board: Board) -> list[points.Mark]:
     for name, path in pictures_by_camera(folder).items():
         for image in some_pictures(path, BOARD_PICTURES):
             if corners := board.find(image):
-                pixels = (corners.pixels + 0.5) * rig.camera(name).scale_from(
-                    (image.shape[1], image.shape[0])
-                ) - 0.5
+                pixels = rescaled(
+                    corners.pixels, rig.camera(name).scale_from((image.shape[1], image.shape[0]))
+                )
                 pairs = zip(corners.points.round(9).tolist(), pixels.tolist(), strict=True)
                 marks += [points.Mark(tuple(point), name, tuple(pixel)) for point, pixel in pairs]
                 break

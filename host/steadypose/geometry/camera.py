@@ -27,6 +27,11 @@ def rotation_vector(rotation_matrix: Floats) -> Floats:
     return np.asarray(cv2.Rodrigues(rotation_matrix)[0], float).ravel()
 
 
+def rescaled(pixels: Floats, factor: float) -> Floats:
+    """The same places in a picture that is so many times as large. Pixel centres are whole numbers."""
+    return (pixels + 0.5) * factor - 0.5
+
+
 @dataclass(frozen=True, eq=False)
 class Camera:
     name: str

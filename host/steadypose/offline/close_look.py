@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from rich.progress import Progress
 
+from steadypose.geometry.camera import rescaled
 from steadypose.offline.videos import DETECTIONS, DetectionJob, VideoReader
 from steadypose.timing.intake import widened
 from steadypose.timing.takes import Take
@@ -85,21 +86,18 @@ class CloseLooks:
                     for stamp, people, frames, is_mirrored in own:
                         if cancelled.is_set():
                             raise CancelledError
-                        people = np.dstack([(people[..., :2] + 0.5) / film.scale - 0.5, people[..., 2]])
-                        people, frames = (
-                            people[:, SKELETON.places_in_halpe26],
-                            (frames + 0.5) / film.scale - 0.5,
-                        )
-                        look_closely(
-                            engine, film.reader.nearest(stamp / film.time_scale), people, frames, is_mirrored
-                        ).tofile(file)
+                        image = film.reader.nearest(stamp / film.time_scale)
+                        people = people[:, SKELETON.places_in_halpe26]
+                        people = np.dstack([rescaled(people[..., :2], 1 / film.scale), people[..., 2]])
+                        frames = rescaled(frames, 1 / film.scale)
+                        look_closely(engine, image, people, frames, is_mirrored).tofile(file)
                         progress.advance(bar)
 
             sources = np.concatenate([np.hstack([np.ravel(part) for part in it]) for it in own]).round(3)
             digest = hashlib.sha256(f"{film.job.entry} {self._model.name}".encode() + sources.tobytes())
             stored = np.fromfile(cached(f"{DETECTIONS}/{digest.hexdigest()[:32]}", run))
             keypoints = widened(stored.reshape(-1, len(SKELETON), 3), SKELETON)
-            keypoints[..., :2] = (keypoints[..., :2] + 0.5) * film.scale - 0.5  # Pixel centres are whole.
+            keypoints[..., :2] = rescaled(keypoints[..., :2], film.scale)
             return np.split(keypoints, np.cumsum([len(it.frames) for it in own[:-1]]))
 
         with ThreadPoolExecutor(2 * (os.cpu_count() or 1)) as pool:

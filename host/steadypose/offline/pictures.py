@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 
-from steadypose.geometry.camera import Camera
+from steadypose.geometry.camera import Camera, rescaled
 from steadypose.offline.videos import DetectionJob, VideoReader, open_footage
 from steadypose_common.arrays import Floats, Image
 from steadypose_device.inference.backends import Backends
@@ -31,24 +31,20 @@ class TakePictures:
     def edges(self, camera: Camera) -> Floats:
         if not (job := self._jobs.get(camera.name)):
             return np.empty((0, 2, 2))
-        image, shrink = (
-            next(open_footage(job.footage, job.input_options.fps).pictures).image,
-            min(EDGES_PX / max(job.size), 1),
-        )
+        image = next(open_footage(job.footage, job.input_options.fps).pictures).image
+        shrink = min(EDGES_PX / max(job.size), 1)
         grey = cv2.resize(
             cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA
         )
         found = cv2.createLineSegmentDetector().detect(grey)[0]
         ends = np.reshape([] if found is None else found, (-1, 2, 2))
         ends = ends[np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1) > SHORTEST_EDGE * max(grey.shape)]
-        return (ends + 0.5) * camera.scale_from(job.size) / shrink - 0.5  # Pixel centres are whole.
+        return rescaled(ends, camera.scale_from(job.size) / shrink)
 
     def outlines(self, asked: Mapping[Camera, Sequence[tuple[float, Floats]]]) -> dict[Camera, list[Floats]]:
         """There are none with a user's own detector, or with a models folder that lacks the network."""
-        options, cameras = (
-            next(iter(self._jobs.values())).input_options,
-            [it for it in asked if it.name in self._jobs],
-        )
+        options = next(iter(self._jobs.values())).input_options
+        cameras = [it for it in asked if it.name in self._jobs]
         if options.detector or (options.models and not holds(options.models, BLAZEPOSE_MASK)):
             return {}
         with ThreadPoolExecutor() as pool, Backends(threads=1) as backends:
@@ -65,7 +61,7 @@ class TakePictures:
         job, cuts = self._jobs[camera.name], {}
         video, scale = VideoReader(job), camera.scale_from(job.size)
         for row in sorted(range(len(asked)), key=lambda it: asked[it][0]):
-            time, (centre, top) = asked[row][0], (asked[row][1] + 0.5) / scale - 0.5
+            time, (centre, top) = asked[row][0], rescaled(asked[row][1], 1 / scale)
             image = video.nearest(time + self._starts[camera.name] + camera.delay)
             cuts[row] = Crop(centre, top - centre).cut(image, CROP_PX)
         return [cuts[row] for row in range(len(asked))]

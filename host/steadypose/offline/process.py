@@ -40,10 +40,8 @@ def process(
         tracking, about = track(take, preparation, fusion), about | preparation.summary()
     with progress:
         moments = progress.track(tracking.moments, tracking.length, description="Tracking")
-        lookout, refiner = (
-            Lookout(preparation.calibrated if preparation else None),
-            Refiner(fusion, tracking.stature, looks),
-        )
+        lookout = Lookout(preparation.calibrated if preparation else None)
+        refiner = Refiner(fusion, tracking.stature, looks)
         moments = lookout.watching(refiner.refined(moments) if fusion.refines else moments)
         summary = store(
             folder, tracking, moments, preparation, lambda: about | refiner.summary() | lookout.summary()

@@ -27,7 +27,7 @@ def unposed_rig(files: TakeFiles, lenses: Rig | None = None) -> Rig:
         unknown_lens(name, size, aspects.get(name, 1.0)) for name, size in files.picture_sizes(lenses).items()
     ]
     rig = Rig(it.posed(np.eye(3), np.zeros(3)) for it in [*(lenses or {}).values(), *unknown])
-    _yardstick(files.options).check(rig)
+    _yardstick(files.options)._replace(height_m=files.options.height).check(rig)
     return rig
 
 
@@ -82,8 +82,6 @@ def _first_that_fits(
 
 def _yardstick(options: InputOptions) -> Yardstick:
     """A height that names its person is applied later, when people have their ids."""
-    if options.subject and options.distance:
-        raise InputError("give either --height or --distance, since each sets the scale")
     height_m = None if options.subject else options.height
     return Yardstick(height_m, options.distance, options.axes or AXES[0], options.floor or 0.0)
 

@@ -11,6 +11,7 @@ from steadypose.core.rig import Rig
 from steadypose.formats import openpose
 from steadypose.formats.audio import sound_track
 from steadypose.formats.keypoint_layouts import LAYOUTS
+from steadypose.geometry.camera import rescaled
 from steadypose.offline.folders import Footage, TakeFolder
 from steadypose.offline.options import CUTOFF_HZ, FusionOptions, InputOptions
 from steadypose.offline.recorded import RecordedTake
@@ -152,7 +153,7 @@ class TakeFiles:
                 counts, people = openpose.read_all(files.paths(span := slice(start, start + BLOCK)), layout)
                 keypoints = widened(people, layout.skeleton)
                 if scale != 1:
-                    keypoints[..., :2] = (keypoints[..., :2] + 0.5) * scale - 0.5  # Pixel centres are whole.
+                    keypoints[..., :2] = rescaled(keypoints[..., :2], scale)
                 rows = zip(files.numbers[span], pairwise(accumulate(counts, initial=0)), strict=True)
                 yield from ((int(number) / fps, View(keypoints[first:end])) for number, (first, end) in rows)
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from steadypose.core.rig import Rig
+from steadypose.geometry.camera import rescaled
 from steadypose_common.arrays import Floats
 from steadypose_proto.codec import Codec, View
 from steadypose_proto.skeletons import HALPE26, Skeleton
@@ -34,5 +35,5 @@ class Intake:
         if self._scale != 1:
             matches = view.background.matches if view.background else None
             for pixels in [view.keypoints[..., :2], *([] if matches is None else [matches])]:
-                pixels[...] = (pixels + 0.5) * self._scale - 0.5  # pixel centres are whole
+                pixels[...] = rescaled(pixels, self._scale)
         return view._replace(keypoints=widened(view.keypoints, self._codec.skeleton))
