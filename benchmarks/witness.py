@@ -27,6 +27,7 @@ from steadypose_device.networks.choice import Choice
 from steadypose_device.pipeline import Pipeline
 from steadypose_models import store
 from steadypose_proto.background import BackgroundMotion
+from steadypose_proto.sway import Sway, steadied
 
 ANGLES_DEG = (0.5, 1.0, 3.0, 10.0)
 KNOCKED_FRAME = 5
@@ -66,19 +67,26 @@ def knocking(camera: Camera, turn: Floats) -> Edit:
     return knocked
 
 
-def witnessed(images: Iterable[Image], rate: float) -> Iterator[BackgroundMotion | None]:
+def witnessed(images: Iterable[Image], rate: float) -> Iterator[tuple[BackgroundMotion | None, Sway | None]]:
     """With no word of where the people are, which is the harder case."""
     witness = None
     for number, image in enumerate(images):
         witness = witness or Witness((image.shape[1], image.shape[0]))
-        yield witness(image, NOBODY, number / rate)
+        yield witness(image, NOBODY, number / rate), witness.sway
+
+
+def steadying_error_deg(camera: Camera, turn: Floats, sway: Sway | None) -> float:
+    """How far the steadied pixels of a turned camera's middle half are from their places, at worst."""
+    pixels = np.stack(np.meshgrid(*(np.linspace(0.25, 0.75, 3) * side for side in camera.size)), axis=-1)
+    found = rays_through(camera, steadied(pixels, sway, camera.size))
+    return math.degrees(np.linalg.norm(found - rays_through(camera, pixels) @ turn, axis=-1).max())
 
 
 def watch(rig: Rig, films: dict[str, Iterable[Image]], rate: float) -> tuple[list[Event], Rig]:
     """The events and the last calibration of a rig whose cameras find nobody."""
     fuser, events = Fuser(rig), list[Event]()
     for number, motions in enumerate(zip(*(witnessed(film, rate) for film in films.values()), strict=False)):
-        fuser.witness(number / rate, dict(zip(films, motions, strict=True)))
+        fuser.witness(number / rate, {name: it for name, (it, _) in zip(films, motions, strict=True)})
         events += fuser.step(number / rate, dict.fromkeys(rig, NOBODY)).events
     return events, fuser.rig
 
@@ -88,7 +96,7 @@ def edited(images: Iterable[Image], edit: Edit, first: int = KNOCKED_FRAME) -> I
 
 
 def knocks(name: str, seed: int = 0, angles_deg: Iterable[float] = ANGLES_DEG) -> Floats:
-    """(knocks, 3): frames to the flag, seconds to the repair, and its error in degrees.
+    """(knocks, 3): frames until the device acts, seconds to the repair, and its error in degrees.
 
     All cameras are knocked at once, each about an axis of its own. One of those is the lens's.
     """
@@ -106,13 +114,19 @@ def knocks(name: str, seed: int = 0, angles_deg: Iterable[float] = ANGLES_DEG) -
             rig, {it: edited(films[it], knocking(rig[it], turns[it])) for it in rig}, rate
         )
         for it in rig:
-            flag_s, repair_s = (
-                min((e.time for e in events if (e.camera, e.kind) == (it, kind)), default=math.inf)
-                - KNOCKED_FRAME / rate
-                for kind in ("suspect", "repaired")
+            repair_s = min(
+                (e.time for e in events if (e.camera, e.kind) == (it, "repaired")), default=math.inf
             )
+            knocked = witnessed(edited(films[it], knocking(rig[it], turns[it])), rate)
+            news = (n for n, (motion, sway) in enumerate(knocked) if n >= KNOCKED_FRAME and (sway or motion))
             error = repaired[it].angle_to(rig[it].turned(turns[it]))
-            outcomes.append([flag_s * rate + 1, repair_s, math.degrees(error)])
+            outcomes.append(
+                [
+                    next(news, math.inf) - KNOCKED_FRAME + 1,
+                    repair_s - KNOCKED_FRAME / rate,
+                    math.degrees(error),
+                ]
+            )
     return np.array(outcomes)
 
 
@@ -151,6 +165,7 @@ def cost(video: Path) -> tuple[float, float]:
     whole = sum(frame.ByteSize() for frame in frames)
     for frame in frames:
         frame.ClearField("background")
+        frame.ClearField("sway")
     return spent_s / (total_s - spent_s), whole / sum(frame.ByteSize() for frame in frames) - 1
 
 
@@ -159,7 +174,9 @@ def run(report: Report, *, quick: bool) -> None:
     with ProcessPoolExecutor() as pool:
         outcomes = np.concatenate(list(pool.map(knocks, names, range(len(names)))))
         flag, repair, error = outcomes.max(axis=0)
-        report.figure(f"{len(outcomes)} knocks of real videos: slowest flag, frames", round(flag, 6), most=3)
+        report.figure(
+            f"{len(outcomes)} knocks of real videos: slowest reaction, frames", round(flag, 6), most=3
+        )
         report.figure("the same: slowest repair, s", repair, most=0.5)
         report.figure("the same: mean error, degrees", outcomes[:, 2].mean())
         report.figure("the same: worst error, degrees", error, most=0.1)

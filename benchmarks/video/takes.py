@@ -53,6 +53,18 @@ def _jumping(studio: Any, folder: Path) -> None:
     studio.film(folder, [actor], phones, 4, seed=13, sound=True)
 
 
+def _shaky(studio: Any, folder: Path) -> None:
+    actor = studio.actor("Hispanic_M_2_Casual", 1.79, "09_12", heading_deg=250, seed=14)
+    phones = studio.by_hand(studio.ring(3, 4.8, first_deg=80, shake_deg=1.6))
+    studio.film(folder, [actor], phones, 10, seed=14, sound=True)
+
+
+def _gesturing(studio: Any, folder: Path) -> None:
+    actor = studio.actor("Black_F_2_Default", 1.68, "14_06", start_s=33, seed=15)
+    lens = {"size": (1080, 1920), "focal": 1550, "exposure_s": 1 / 250}
+    studio.film(folder, [actor], studio.ring(4, 2.6, first_deg=-70, span_deg=200, **lens), 4, seed=15)
+
+
 SHARED = [
     FilmedTake("gait", 1.62, 2.1),
     FilmedTake("walk", 1.80, 2.8),
@@ -66,6 +78,9 @@ NEW = [
     FilmedTake("jumping", 1.76, np.inf, _jumping),
 ]
 """Nothing was tuned on these."""
+HAND_HELD = [FilmedTake("hand-held", 1.68, 3.5), FilmedTake("shaky", 1.79, np.inf, _shaky)]
+"""The second shakes twice as much as the first."""
+WITH_HANDS = [FilmedTake("hands", 1.75, np.inf), FilmedTake("gesturing", 1.68, np.inf, _gesturing)]
 
 
 class Effort(NamedTuple):

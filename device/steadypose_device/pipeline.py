@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import cv2
 import numpy as np
@@ -17,10 +17,16 @@ from steadypose_device.colours import ColourSampler
 from steadypose_proto.codec import Codec, View, make_hello
 from steadypose_proto.silhouettes import Mask, Silhouette
 from steadypose_proto.skeletons import Skeleton
+from steadypose_proto.sway import in_picture, steadied
 from steadypose_proto.v1 import steadypose_pb2 as pb
 
 READ_AHEAD = 3
 """Pictures of a recording that are decoded while the network works."""
+
+SAME_GREY = 12
+"""A picture repeats an earlier one if none of its sampled pixels differs by more. Encoders add less."""
+SAMPLED_PX = 8
+"""Pixels are sampled this far apart for that."""
 
 Outline = Callable[[Image, float], Mask]
 Heads = Callable[[Image, Floats], Floats]
@@ -76,18 +82,23 @@ class Pipeline:
         """The newest."""
 
     def frames(self, host: Feedback | None = None) -> Generator[pb.Frame, None, None]:
-        sample_colours = ColourSampler(self._estimator.skeleton)
+        sample_colours, repeats = ColourSampler(self._estimator.skeleton), _Repeats()
         with closing(read_ahead(self._source)) as pictures:
             for number, time_ns, image in pictures:
                 self.picture = image
                 if host and self._source.live:
                     self._heed(host)
-                keypoints = self._estimator(image, time_ns / 1e9)
+                keypoints = repeats(image, self._estimator(image, time_ns / 1e9))
                 silhouette = Silhouette.of(self._outline(image, time_ns / 1e9)) if self._outline else None
                 heads = self._heads(image, keypoints) if self._heads else None
-                background = self._witness(image, keypoints, time_ns / 1e9)
-                view = View(keypoints, sample_colours(image, keypoints), silhouette, heads, background)
-                yield self._codec.encode(number, time_ns, view)
+                background, sway = self._witness(image, keypoints, time_ns / 1e9), self._witness.sway
+                colours, keypoints = (
+                    sample_colours(image, keypoints),
+                    steadied(keypoints, sway, self._source.size),
+                )
+                yield self._codec.encode(
+                    number, time_ns, View(keypoints, colours, silhouette, heads, background, sway)
+                )
 
     def completed(
         self, frames: Iterable[pb.Frame], hints: Sequence[tuple[float, Floats]]
@@ -95,7 +106,7 @@ class Pipeline:
         """An earlier pass's frames of this recording, with the people whom these timed hints add."""
         assert isinstance(self._estimator, Hinted)
         sample_colours, waiting = ColourSampler(self._estimator.skeleton), deque(hints)
-        following = False
+        following, size = False, self._source.size
         with closing(read_ahead(self._source)) as pictures:
             for frame in frames:
                 if not (waiting or following):
@@ -104,28 +115,48 @@ class Pipeline:
                 (_, time_ns, image), due = next(pictures), []
                 while waiting and waiting[0][0] < time_ns / 1e9 + 0.5 / self._source.frame_rate:
                     due = [waiting.popleft()[1]]
-                for people in due:
-                    self._estimator.expect(people * self._source.size)
                 view = self._codec.decode(frame)
-                if (
-                    following := len(added := self._estimator.besides(image, time_ns / 1e9, view.keypoints))
-                    > 0
-                ):
-                    keypoints = np.concatenate([view.keypoints, added])
-                    heads = self._heads(image, keypoints) if self._heads else None
+                for people in due:
+                    self._estimator.expect(in_picture(people * size, view.sway, size))
+                found = in_picture(view.keypoints, view.sway, size)
+                added = self._estimator.besides(image, time_ns / 1e9, found)
+                if following := len(added) > 0:
+                    keypoints = np.concatenate([found, added])
                     view = view._replace(
-                        keypoints=keypoints, colours=sample_colours(image, keypoints), heads=heads
+                        keypoints=steadied(keypoints, view.sway, size),
+                        colours=sample_colours(image, keypoints),
+                        heads=self._heads(image, keypoints) if self._heads else None,
                     )
                     frame = self._codec.encode(frame.number, frame.time_ns, view)
                 yield frame
 
     def _heed(self, host: Feedback) -> None:
         if host.hints and isinstance(self._estimator, Hinted):
-            self._estimator.expect(_pixels(host.hints.pop(), self._source.size))
+            size = self._source.size
+            self._estimator.expect(in_picture(_pixels(host.hints.pop(), size), self._witness.sway, size))
         calibration = host.calibration
         self._witness.tie(
             calibration.reference if calibration and calibration.HasField("reference") else None
         )
+
+
+class _Repeats:
+    """Gives a picture that repeats the same keypoints, by which a frozen video can be told."""
+
+    def __init__(self) -> None:
+        self._sample: Any = None
+        self._keypoints = np.empty(0)
+
+    def __call__(self, image: Image, keypoints: Floats) -> Floats:
+        sample = cv2.resize(
+            image, None, fx=1 / SAMPLED_PX, fy=1 / SAMPLED_PX, interpolation=cv2.INTER_NEAREST
+        )
+        if (
+            keypoints.shape != self._keypoints.shape
+            or cv2.norm(sample, self._sample, cv2.NORM_INF) > SAME_GREY
+        ):
+            self._sample, self._keypoints = sample, keypoints
+        return self._keypoints
 
 
 def _pixels(hints: pb.Hints, size: tuple[int, int]) -> Floats:

@@ -9,6 +9,12 @@ from steadypose_common.errors import InputError
 from steadypose_proto.v1 import steadypose_pb2 as pb
 
 MOST_MATCHES = 1024
+FEWEST_MATCHES = 12
+"""Fewer features say nothing of a camera's turn."""
+AGREEING = 0.3
+"""At least this share of the features that were found must agree on the turn."""
+LEAST_SPREAD = 0.13
+"""They must spread over this share of the picture each way, since a smaller patch may be a moving object."""
 _CODES = 65535
 
 

@@ -10,6 +10,7 @@ from steadypose_common.errors import InputError
 from steadypose_proto.background import BackgroundMotion
 from steadypose_proto.silhouettes import Silhouette
 from steadypose_proto.skeletons import Skeleton, skeleton_named
+from steadypose_proto.sway import Sway
 from steadypose_proto.v1 import steadypose_pb2 as pb
 
 PROTOCOL_VERSION = 1
@@ -37,6 +38,8 @@ class View(NamedTuple):
     heads: Floats | None = None
     """(people, 4): yaw, pitch and roll against the line of sight, and a reliability from 0 to 1."""
     background: BackgroundMotion | None = None
+    sway: Sway | None = None
+    """If there is one, the keypoints have been steadied by it."""
 
 
 def make_hello(
@@ -96,6 +99,8 @@ class Codec:
             frame.heads = np.rint(np.nan_to_num(view.heads / _HEAD_STEPS)).astype("<i2").tobytes()
         if view.background:
             frame.background.CopyFrom(view.background.message(self._size))
+        if view.sway:
+            frame.sway = view.sway.message()
         return frame
 
     def decode(self, frame: pb.Frame) -> View:
@@ -115,6 +120,7 @@ class Codec:
             BackgroundMotion.of_message(frame.background, self._size)
             if frame.HasField("background")
             else None,
+            Sway.of_message(frame.sway) if frame.sway else None,
         )
 
 

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from steadypose_common.arrays import Floats, Image
+from steadypose_proto.sway import mapped
 
 CELLS = 14
 """Along each side. A cell gives at most one corner, so that one busy object cannot outvote the room."""
@@ -15,6 +16,8 @@ LEAST_CORNER = 1.5e-3
 CONTRAST_FLOOR = 4.0
 """Grey levels. Lesser contrast is noise, and is not amplified."""
 FEWEST_PAIRS = 15
+LENS_SLACK_PX = 4.0
+"""A distorting lens may put a feature this far from a homography."""
 WINDOW_PX, LEVELS = 15, 2
 ROUND_TRIP_PX, MOST_DIFFERENCE = 0.4, 14.0
 """A match must lead back to its start, and its mean difference in `levelled` grey must stay under this."""
@@ -46,7 +49,18 @@ def corners(picture: Image, hidden: Floats) -> Floats:
     )
 
 
-def followed(before: Image, now: Image, points: Floats, guesses: Floats) -> Floats:
+def found_again(
+    key: Image, corners: Floats, now: Image, warp: Floats, guesses: Floats | None = None
+) -> Floats:
+    """Where a key picture's corners are `now`, or NaN. The homography `warp` leads roughly there."""
+    warped: Any = cv2.warpPerspective(key, warp, now.shape[::-1], borderValue=[128])
+    points = np.nan_to_num(mapped(warp, corners), nan=-1.0)
+    return _followed(
+        warped, now, points, points if guesses is None else np.where(np.isnan(guesses), points, guesses)
+    )
+
+
+def _followed(before: Image, now: Image, points: Floats, guesses: Floats) -> Floats:
     """Where (n, 2) points of one `levelled` picture are in another, near the guesses. NaN if not found."""
 
     def flow(a: Image, b: Image, starts: Floats, ends: Floats) -> Any:
@@ -68,7 +82,7 @@ def followed(before: Image, now: Image, points: Floats, guesses: Floats) -> Floa
     return np.where(good[:, None], there, np.nan).astype(float)
 
 
-def homography(before: Image, now: Image, tolerance_px: float) -> Floats | None:
+def homography(before: Image, now: Image, tolerance_px: float = LENS_SLACK_PX) -> Floats | None:
     """(3, 3) from one picture's pixels to the other's, however far they have moved."""
     finder = cv2.ORB.create(600, nlevels=1, edgeThreshold=16)
     (old, old_codes), (new, new_codes) = (finder.detectAndCompute(it, _NONE) for it in (before, now))
@@ -84,9 +98,3 @@ def homography(before: Image, now: Image, tolerance_px: float) -> Floats | None:
         if warp is None or agreeing.sum() < max(FEWEST_PAIRS, len(pairs) / 5)
         else np.asarray(warp, float)
     )
-
-
-def mapped(warp: Floats, points: Floats) -> Floats:
-    """(n, 2) points under a homography."""
-    moved = np.column_stack([points, np.ones(len(points))]) @ warp.T
-    return moved[:, :2] / moved[:, 2:]

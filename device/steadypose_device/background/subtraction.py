@@ -13,9 +13,10 @@ import numpy as np
 
 from steadypose_common.arrays import Image
 from steadypose_common.errors import InputError
-from steadypose_device.background.features import homography, mapped
+from steadypose_device.background.features import homography
 from steadypose_device.capture.sources import Source
 from steadypose_proto.silhouettes import Mask
+from steadypose_proto.sway import mapped
 
 LONGEST_SIDE = 1024
 """Larger pictures are divided by a whole number."""

@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -142,6 +142,31 @@ def open_series(files: list[tuple[int, Path]], frame_rate: float | None, label: 
             yield Picture(number, round(1e9 * number / frame_rate), cast(Image, image))
 
     return _source(label, pictures(), frame_rate, length=len(files))
+
+
+def joined(chapters: Sequence[Callable[[], Source]]) -> Source:
+    """One recording from its chapters, each of which is opened by a function."""
+    first = chapters[0]()
+
+    def pictures() -> Pictures:
+        count = start_ns = 0
+        for number, opened in enumerate(chapters):
+            for picture in (opened() if number else first).pictures:
+                yield (last := Picture(count + picture.number, start_ns + picture.time_ns, picture.image))
+            count, start_ns = last.number + 1, last.time_ns + round(1e9 / first.frame_rate)
+
+    return replace(first, length=None, pictures=pictures())
+
+
+def between(source: Source, start_s: float, end_s: float) -> Source:
+    """The pictures of a recording that were taken between these times."""
+
+    def pictures() -> Pictures:
+        with closing(source.pictures):
+            early = itertools.takewhile(lambda it: it.time_ns <= 1e9 * end_s, source.pictures)
+            yield from (it for it in early if it.time_ns >= 1e9 * start_s)
+
+    return replace(source, pictures=pictures())
 
 
 def turned(source: Source, degrees: int) -> Source:

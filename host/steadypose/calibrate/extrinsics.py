@@ -22,7 +22,7 @@ from steadypose.core.scene import REASONS, Instant
 from steadypose.fusion.records import ADULT_M
 from steadypose.geometry.camera import Camera
 from steadypose.geometry.registration import Similarity
-from steadypose.repair import validation
+from steadypose.repair import bias, validation
 from steadypose.repair.buffer import STEP_S
 from steadypose.repair.bundle import Fit, adjust, diagonal_priors
 from steadypose.repair.diagnosis import MATCHED
@@ -55,7 +55,8 @@ MOST_JOINTS_OF_PAIR_M = 0.08
 SOUND_SHARE = 0.7
 """Of the instants that a fit has not seen, at least this share must be sound under it."""
 
-_WALK = "walk through all of the space, in several directions"
+MANY_PLACES = 8.0
+"""Where people have been in so many places, more walking cannot make a calibration surer."""
 
 
 class _TooWeak(InputError):
@@ -152,8 +153,8 @@ class _Problem:
             least = max(min(FOUND, best), best / 2, WORTH_TRYING)
             if not (found := [camera for camera, score in guesses if score >= least]):
                 raise InputError(
-                    f"{', '.join(sorted(waiting))} saw none of the other cameras' people: "
-                    "walk where their views overlap"
+                    f"{', '.join(sorted(waiting))} saw none of the other cameras' people: check that all "
+                    "clips are of the same take, and that their views overlap"
                 )
             rig, waiting = rig.with_cameras(found), waiting - {camera.name for camera in found}
 
@@ -238,18 +239,14 @@ class _Problem:
             ):
                 raise InputError(
                     f"the take fixes {name} only to {figures.turn_deg:.1f} degrees and "
-                    f"{100 * figures.place:.0f} cm: walk through more of its view, "
-                    "and place cameras at different sides"
+                    f"{100 * figures.place:.0f} cm: {_advice(fit)}"
                 )
             if len(fit.rig) > 2 and name not in self.fixed and validation.misfits(fit, evidence, c):
                 advice = "check that it stood still" if name in self.unknown else "check its intrinsics"
                 raise InputError(f"{name} misses the people by {figures.error_px:.0f} px: {advice}")
         joints_m = accuracy.joints * ADULT_M / evidence.height_m  # the adjustment leaves the scale free
         if not joints_m < (MOST_JOINTS_M if len(fit.rig) > 2 else MOST_JOINTS_OF_PAIR_M):
-            raise _TooWeak(
-                f"the take fixes people's joints only to {100 * joints_m:.0f} cm: {_WALK}, "
-                "and place cameras at different sides"
-            )
+            raise _TooWeak(f"the take fixes people's joints only to {100 * joints_m:.0f} cm: {_advice(fit)}")
 
     def _validate(self, halves: list[Rig], *fitted_times: Floats) -> None:
         """Each half's fit must give sound scenes in the other half of the take."""
@@ -262,5 +259,12 @@ class _Problem:
             raise InputError(
                 f"the best calibration fails on people whom it was not fitted to, since "
                 f"{REASONS[found.most_common(1)[0][0]]}: check that no camera moved or zoomed "
-                f"and that all ran at their stated rates, and {_WALK}"
+                f"and that all ran at their stated rates"
             )
+
+
+def _advice(fit: Fit) -> str:
+    """The way to a calibration that is better fixed."""
+    places = bias.count_places(bias.centres(fit.bundle)[fit.bundle.camera == fit.bundle.camera[0]])
+    walk = "walk through all of the space in several directions, and " * (places < MANY_PLACES)
+    return f"{walk}place the cameras at different sides, near enough to see people large"

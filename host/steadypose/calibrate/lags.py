@@ -7,14 +7,23 @@ from steadypose.calibrate.pairing import matching
 from steadypose.timing.films import Film
 from steadypose_common.arrays import Floats, Indices
 
-ROUGH_S, FINE_S = 0.24, 0.05
-"""Between the lags that are tried: everywhere, and then around the best `PEAKS` that are so far apart."""
-PEAKS, RIVAL_S = 3, 0.35
+ROUGH_S = 0.24
+"""Lags are first tried this far apart."""
+FINE_S = 0.05
+"""Around the best ones, they are then tried this far apart."""
+PEAKS = 4
+"""At most so many of the best lags are looked at again."""
+RIVAL_S = 0.35
+"""A lag that is nearer to a better one belongs to the same peak."""
 INSTANTS = 20
-FEWEST_GUESSES, GUESSES_A_PAIRING, MOST_GUESSES = 40, 16, 400
+FEWEST_GUESSES = 40
+GUESSES_A_PAIRING = 8
 """In a crowd, a guess at who is who is seldom right, so each possible pairing of people needs more."""
-SHORTEST_S, ENOUGH = 0.7, 0.3
-"""The least overlap; and the share of the shorter film from which one counts in full."""
+MOST_GUESSES = 400
+SHORTEST_S = 0.7
+"""A shorter overlap of two films is not compared."""
+ENOUGH = 0.6
+"""An overlap counts in full from this share of the shorter film."""
 AROUND = 6
 """A lag is held against so many rough ones on either side: a short overlap fits well at any of them."""
 
@@ -25,21 +34,27 @@ def unposed_curve(a: Film, b: Film, lags: Indices, step: float) -> Floats | None
     pairings = len(a.frames) * len(b.frames) / max(len(own_a) * len(own_b), 1)
     guesses = min(max(round(GUESSES_A_PAIRING * pairings), FEWEST_GUESSES), MOST_GUESSES)
 
+    # The cameras' geometry is the same at every lag, so the best that has been found anywhere is tried too.
+    best: list[tuple[float, Floats]] = []
+
     def unexplained(lag: int, effort: int = 1) -> tuple[float, float]:
         """And how far that counts."""
         shared = np.intersect1d(own_a, own_b - lag, assume_unique=True)
-        found = (
-            matching(a, b, lag, effort * INSTANTS, max(effort * FEWEST_GUESSES, guesses))
-            if len(shared) * step > SHORTEST_S
-            else None
-        )
-        overlap = len(shared) / min(len(own_a), len(own_b))
-        return (1 - found.share, min(overlap / ENOUGH, 1.0)) if found else (np.nan, 0.0)
+        if len(shared) * step <= SHORTEST_S:
+            return np.nan, 0.0
+        known = [geometry for _, geometry in best]
+        if not (found := matching(a, b, lag, effort * INSTANTS, guesses // effort, known)):
+            return np.nan, 0.0
+        weight = min(len(shared) / min(len(own_a), len(own_b)) / ENOUGH, 1.0)
+        best[:] = sorted([*best, (found.share * weight, found.geometry)], key=lambda it: -it[0])[:PEAKS]
+        return 1 - found.share, weight
 
     rough = lags[lags % max(round(ROUGH_S / step), 1) == 0]
     misfits, weights = np.transpose([unexplained(lag) for lag in rough])
     if not (known := weights > 0).any():
         return None
+    for again in np.argsort(-np.nan_to_num((1 - misfits) * weights), kind="stable")[: 3 * PEAKS]:
+        misfits[again] = np.fmin(misfits[again], unexplained(rough[again])[0])
     filled = np.pad(np.interp(rough, rough[known], misfits[known]), AROUND, "reflect")
     usual = (
         np.interp(lags, rough, np.percentile(sliding_window_view(filled, 2 * AROUND + 1), 70, axis=1)) + 1e-9

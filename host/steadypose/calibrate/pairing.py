@@ -124,25 +124,36 @@ class Matching(NamedTuple):
     """How many it explains in an instant."""
     share: float
     """The same, of as many as both cameras see."""
+    geometry: Floats
+    """(3, 3) the fundamental matrix between the two cameras' rays."""
 
 
 def matching(
-    a: Film, b: Film, lag: int = 0, instants: int = INSTANTS, guesses: int = GUESSES
+    a: Film,
+    b: Film,
+    lag: int = 0,
+    instants: int = INSTANTS,
+    guesses: int = GUESSES,
+    known: Sequence[Floats] = (),
 ) -> Matching | None:
-    """Of two unturned cameras. It needs neither's lens, but for strong distortion."""
+    """Of two unturned cameras. It needs neither's lens, but for strong distortion.
+
+    Geometries that are `known` from other lags are tried beside the guesses.
+    """
     pairings, shared = _pairings(a, b, lag, instants)
     if len(pairings.rows) < 2 * PAIRINGS_A_GUESS:
         return None
     rivals = np.prod([np.bincount(rows)[rows] for rows in pairings.rows.T], axis=0)
     odds = (1 / rivals) / (1 / rivals).sum()  # a guess is likelier to be right where there are few people
     sample_weights = np.random.default_rng(0).multinomial(PAIRINGS_A_GUESS, odds, guesses).astype(float)
-    for _ in range(POLISH_ROUNDS):
-        fits = pairings.fits(_solved(pairings, sample_weights))
-        sample_weights = fits[np.argsort(-fits.sum(axis=1), kind="stable")[:POLISHED]] ** 2
+    for tried in [known, *[()] * (POLISH_ROUNDS - 1)]:
+        geometries = np.array([*_solved(pairings, sample_weights), *tried])
+        fits = pairings.fits(geometries)
+        sample_weights = fits[best := np.argsort(-fits.sum(axis=1), kind="stable")[:POLISHED]] ** 2
     matched, total = sample_weights[0] > sample_weights[0].max() / 4, float(np.sqrt(sample_weights[0]).sum())
     possible = min(len(np.unique(rows)) for rows in pairings.rows.T)
     found = _Pairings(*(values[matched] for values in pairings))
-    return Matching(found, total / shared, total / possible)
+    return Matching(found, total / shared, total / possible, geometries[best[0]])
 
 
 def pair_up(

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from steadypose.fusion.records import ADULT_M
 from steadypose.geometry.registration import Similarity
 from steadypose.repair.evidence import retrack
 from steadypose.timing.intake import SKELETON
+from steadypose.timing.takes import KEPT_VIEWS, Take
 from steadypose_common.errors import InputError
 
 STEP_S, INSTANTS, SAMPLES = 0.1, 20, 10
@@ -29,6 +30,14 @@ PICTURE_SCALES = (1 / 2, 1 / 3, 1 / 4, 2 / 3, 3 / 4, 3 / 8, 4 / 3, 3 / 2, 2.0, 3
 """Between usual picture sizes."""
 SOUND_MISFIT_M, TIGHTER = 0.08, 0.6
 """Other sizes are tried above this error, which unmatched detections raise. One must leave this share."""
+SEEN_SCORE = 0.3
+"""Only joints with this score say how large their pictures were."""
+BEYOND_PICTURE = 0.1
+"""A network places few joints farther outside its picture than this share of it."""
+CORNER = 0.68
+"""Keypoints that all stay within this share of their pictures, each way, may come from smaller ones."""
+OFF_MIDDLE = 0.38
+"""They do if people are also this far to the left on average, since cameras are aimed at them."""
 
 
 class Scale(NamedTuple):
@@ -100,7 +109,7 @@ def check_picture_size(rig: Rig, instants: Iterable[Instant]) -> None:
     reach = {
         name: (np.percentile(seen[:, :2], 98, axis=0) / rig[name].size).max()
         for name, own in zip(rig, joints, strict=True)
-        if len(seen := own[own[..., 2] > 0.3])
+        if len(seen := own[own[..., 2] > SEEN_SCORE])
     }
     options = [
         dict.fromkeys(names, factor)
@@ -120,6 +129,29 @@ def check_picture_size(rig: Rig, instants: Iterable[Instant]) -> None:
             raise InputError(
                 f"{whose} come from pictures of {size}, and {name} was calibrated at {width}x{height}: "
                 f"give --size {option}"
+            )
+
+
+def check_within_pictures(take: Take, names: Collection[str]) -> None:
+    """Refuses a size that the user gave for these cameras, if their keypoints cannot have come from it."""
+    reaches = {}
+    for name in names:
+        views = itertools.islice(take.streams[name].views(), KEPT_VIEWS)
+        joints, (width, height) = np.concatenate([it.keypoints for _, it in views]), take.rig[name].size
+        if len(seen := joints[joints[..., 2] > SEEN_SCORE][:, :2]):
+            reaches[name] = np.percentile(seen, [50, 95, 100], axis=0) / (width, height)
+            if reaches[name][1].max() > 1 + BEYOND_PICTURE:
+                x, y = seen.max(axis=0)
+                raise InputError(
+                    f"{name}'s keypoints reach to x = {x:.0f} and y = {y:.0f}, so its pictures were not "
+                    f"{width}x{height}: correct --size, which takes the width first"
+                )
+    if len(reaches) == len(take.rig):
+        middle, _, farthest = np.mean(list(reaches.values()), axis=0)
+        if middle[0] < OFF_MIDDLE and max(it[2].max() for it in reaches.values()) < CORNER:
+            raise InputError(
+                f"all keypoints lie in the left {farthest[0]:.0%} and the upper {farthest[1]:.0%} of their "
+                "pictures, so those seem to have been smaller: correct --size"
             )
 
 

@@ -32,7 +32,7 @@ def calibrate(
             "people have ids only in a run: give `process` that --height, and use its calibration.toml"
         )
     files = TakeFiles(take, None, input_options)
-    timed, found = self_calibrated(files, files.detect(unposed_rig(files, lenses)), lenses, earlier)
+    timed, found, _ = self_calibrated(files, files.detect(unposed_rig(files, lenses)), lenses, earlier)
     # A recording's delays are its cameras' own. Clips' starts are those of one take.
     rig = (
         found.rig

@@ -86,6 +86,10 @@ Distance = Annotated[
     tuple[str, str, float] | None,
     typer.Option(metavar="CAMERA CAMERA METRES", help="Between two lenses, to set the scale."),
 ]
+Start = Annotated[
+    float | None, typer.Option(min=0, metavar="SECONDS", help="Leave out all before this time.")
+]
+End = Annotated[float | None, typer.Option(min=0, metavar="SECONDS", help="Leave out all after this time.")]
 Sync = Annotated[bool, typer.Option(help="Find by how much the recordings' starts are apart.")]
 OutFile = Annotated[Path, typer.Option("--out", metavar="FILE", help="Where the calibration goes.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results at --out.")]

@@ -1,5 +1,6 @@
-"""A video's sound track."""
+"""What a video says of when it was taken: its sound track, and its date."""
 
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -30,3 +31,15 @@ def sound_track(path: Path, rate_hz: int, longest_s: float) -> Singles | None:
         return None
     late = round((first_s - start_s) * rate_hz)
     return np.concatenate([np.zeros(max(late, 0), np.float32), *parts])[max(-late, 0) :]
+
+
+def recording_span(path: Path) -> tuple[float, float] | None:
+    """The Unix time that its file states, and its length in seconds. It is None if it states no time."""
+    import av
+
+    try:
+        with av.open(f"file:{path}") as container:
+            date = datetime.fromisoformat(container.metadata["creation_time"].replace("Z", "+00:00"))
+            return date.timestamp(), (container.duration or 0) / av.time_base
+    except (av.FFmpegError, KeyError, ValueError):
+        return None

@@ -54,6 +54,8 @@ class Camera:
     """Its pictures have left and right exchanged since it was calibrated. Files do not hold that either."""
     turns: int = 0
     """The clockwise quarter turns that make its pictures upright, where its file states them."""
+    backdrop: bytes = field(default=b"", repr=False)
+    """This is a tiny grey picture of what it saw when it was calibrated, by which its clips are known."""
 
     def __post_init__(self) -> None:
         self._require(self.name, "its name is empty")

@@ -29,6 +29,9 @@ class CameraHistory:
         """The camera's place in the order of first positions, which the cameras' names do not change."""
         return self._order.index(name)
 
+    def size(self, name: str) -> tuple[int, int]:
+        return self._changes[name][0].camera.size
+
     def note(self, moment: Moment) -> None:
         for event in moment.scene.events:
             if event.kind == "refined":

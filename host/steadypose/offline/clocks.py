@@ -26,9 +26,12 @@ NEARLY_RIGHT = np.array([0.01] * 3 + [0.02] * 3 + [0.05, 0, 0])
 
 def with_starts(take: Take, heard: Mapping[str, float] | None = None, unposed: Unposed | None = None) -> Take:
     """With its recordings' starts as its cameras' delays. The arguments are those of `start_delays`."""
-    rig = take.rig.with_cameras(replace(camera, delay=0.0) for camera in take.rig.values())
-    delays = start_delays(replace(take, rig=rig), heard, unposed)
-    return replace(take, rig=rig.with_cameras(replace(rig[name], delay=it) for name, it in delays.items()))
+    return with_delays(take, start_delays(with_delays(take, {}), heard, unposed))
+
+
+def with_delays(take: Take, delays: Mapping[str, float]) -> Take:
+    cameras = (replace(camera, delay=delays.get(name, 0.0)) for name, camera in take.rig.items())
+    return replace(take, rig=take.rig.with_cameras(cameras))
 
 
 def with_rates(take: Take) -> Take:

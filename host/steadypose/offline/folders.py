@@ -30,10 +30,16 @@ OPENPOSE_SUFFIX = "_json"
 LONGEST_GAP = 10_000
 """Pictures whose numbers are farther apart are numbered by a clock, and are simply counted."""
 
+_CHAPTER = re.compile(r"(G[HXP])(\d\d)(\d{4})", re.IGNORECASE)
+"""A GoPro names the files of one recording GX010042, GX020042 and so on, or GOPR0042, GP010042 and so on."""
 _NUMBERED = re.compile(r"(.*?)(\d+)(\D*)")
 
 Media = Callable[[Path], list[Path]]
 """This gives the videos and pictures of a folder that count."""
+
+
+class UnknownCamera(InputError):
+    """A take has a recording whose name is none of the calibration's."""
 
 
 class Footage(NamedTuple):
@@ -41,10 +47,12 @@ class Footage(NamedTuple):
     """A video, an OpenPose folder, or where the pictures are."""
     pictures: tuple[tuple[int, Path], ...] = ()
     """With their frame numbers."""
+    chapters: tuple[Path, ...] = ()
+    """The video goes on in these files."""
 
     @property
     def files(self) -> list[Path]:
-        return [path for _, path in self.pictures] or [self.path]
+        return [path for _, path in self.pictures] or [self.path, *self.chapters]
 
     @property
     def is_openpose(self) -> bool:
@@ -149,9 +157,7 @@ def _named_footage(
     named += [
         (path.name[: -len(OPENPOSE_SUFFIX)], it) for path in folders if (it := Footage(path)).is_openpose
     ]
-    named += [
-        (it.stem, Footage(it)) for it in files if it.suffix.lower() in VIDEO_SUFFIXES and is_new(it.stem)
-    ]
+    named += [(it.path.stem, it) for it in _videos(files) if is_new(it.path.stem)]
     named += [(it.name, own) for it in folders if is_new(it.name) and (own := _in_folder(it, media))]
     pictures = [path for path in files if path.suffix.lower() in PICTURE_SUFFIXES]
     named += [(name, own) for name, own in _by_prefix(folder, pictures, rig) if is_new(name)]
@@ -169,9 +175,8 @@ def _by_camera(folder: Path, named: list[tuple[str, Footage]], rig: Rig | None) 
             camera = rig.camera(name).name if rig else name
         except InputError as error:
             assert rig
-            raise InputError(
-                f"{footage.path}: {error}. {suggestion([name for name, _ in named], rig)}"
-            ) from None
+            advice = suggestion([name for name, _ in named], rig)
+            raise UnknownCamera(f"{footage.path}: {error}. {advice}") from None
         if (other := found.setdefault(camera, footage)) is not footage:
             raise InputError(f"{other.path} and {footage.path.name} are both camera {camera}")
     if len(found) < 2:
@@ -200,7 +205,7 @@ def suggestion(names: Iterable[str], rig: Rig) -> str:
         return "Move it away, or calibrate it"
     spare = [name for name in strangers if name not in pairs]
     away = f"move {', '.join(spare)} away and " * bool(spare)
-    return f"If they are the same cameras, {away}add {options}"
+    return f"If they are the same cameras, {away}say which is which. By their names alone, that may be to add {options}"
 
 
 def _quoted(text: str) -> str:
@@ -231,21 +236,37 @@ def _entries(folder: Path) -> list[Path]:
 
 def _in_folder(folder: Path, media: Media) -> Footage | None:
     """A camera's own folder holds one video, or one series of pictures."""
-    series = defaultdict(list)
+    videos, series = {it.path: it for it in _videos(media(folder))}, defaultdict(list)
     for path in media(folder):
-        is_video = path.suffix.lower() in VIDEO_SUFFIXES
-        series[
-            path.name if is_video else re.sub(r"\d.*\d|\d", "*", path.stem.lower()) + path.suffix.lower()
-        ].append(path)
+        if path in videos:
+            series[path.name].append(path)
+        elif path.suffix.lower() in PICTURE_SUFFIXES:
+            series[re.sub(r"\d.*\d|\d", "*", path.stem.lower()) + path.suffix.lower()].append(path)
     if len(series) > 1:
         raise InputError(
             f"{folder} holds several recordings: give --pattern {' or '.join(map(_quoted, series))}"
         )
     if not (paths := next(iter(series.values()), [])):
         return None
-    return (
-        Footage(paths[0]) if paths[0].suffix.lower() in VIDEO_SUFFIXES else Footage(folder, _numbered(paths))
-    )
+    return videos.get(paths[0]) or Footage(folder, _numbered(paths))
+
+
+def _videos(files: list[Path]) -> list[Footage]:
+    """The videos among these files, each with its later chapters."""
+    recordings = defaultdict[str, dict[int, Path]](dict)
+    for path in (it for it in files if it.suffix.lower() in VIDEO_SUFFIXES):
+        if match := _CHAPTER.fullmatch(re.sub("^GOPR", "GP00", path.stem.upper())):
+            recordings[f"{match[1]}/{match[3]}{path.suffix}"][int(match[2])] = path
+        else:
+            recordings[path.name][0] = path
+    for chapters in recordings.values():
+        if missing := sorted(set(range(min(chapters), max(chapters))) - chapters.keys()):
+            raise InputError(
+                f"{chapters[max(chapters)]} is a later chapter of a recording, which lacks chapter "
+                f"{missing[0]}"
+            )
+    ordered = ([own[number] for number in sorted(own)] for own in recordings.values())
+    return [Footage(first, chapters=tuple(later)) for first, *later in ordered]
 
 
 def _lone_recordings(folders: list[Path], media: Media) -> list[tuple[str, Footage]]:

@@ -1,5 +1,6 @@
 """The options of `process` by their names, as the command line and Python both give them."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import fields
@@ -24,6 +25,8 @@ class Keywords(TypedDict, total=False):
     __pydantic_config__ = ConfigDict(extra="forbid", allow_inf_nan=False)  # type: ignore[misc]
 
     fps: Annotated[float, Field(ge=0.01, le=2000)] | None
+    start: Annotated[float, Field(ge=0)] | None
+    end: Annotated[float, Field(gt=0)] | None
     causal: bool
     fast: bool
     cutoff: Annotated[float, Field(ge=0, le=1000)]
@@ -74,6 +77,8 @@ def options_of(keywords: Mapping[str, Any], take: Path | None = None) -> tuple[I
     given |= {name: str(given[name]) for name in ("network", "background") if name in given}
     given |= {name: tuple(it) for name in ["skeleton"] if isinstance(it := given.get(name), list)}
     given |= {"names": names_of(given.get("map")), "sizes": _sizes_of(given.get("size"))}
+    if given.get("start", 0) >= given.get("end", math.inf):
+        raise InputError("--start must be before --end")
     if "height" in given:
         given["subject"], given["height"] = _height_of(given["height"])
     has_silhouettes, follows = bool(given.get("background") or given.get("masks")), "motion_model" in given

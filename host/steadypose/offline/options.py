@@ -1,5 +1,6 @@
 """How to read a take and its calibration, and what to make of them."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,9 @@ from steadypose_common.arrays import Image
 
 CUTOFF_HZ = 6.0
 """By default the body solve begins to smooth at about this frequency."""
+
+WHOLE = (-math.inf, math.inf)
+"""This is the span of times that leaves nothing out."""
 
 Detector = Callable[[Image], ArrayLike | None]
 """A detector takes an RGB picture, and gives the (people, joints, 3) pixels and scores of its people."""
@@ -51,6 +55,13 @@ class InputOptions:
     """This is the id of the person who has that `height`, if it is not the main subject's."""
     axes: str | None = field(default=None, repr=False)
     floor: float | None = field(default=None, repr=False)
+    start: float | None = field(default=None, repr=False)
+    end: float | None = field(default=None, repr=False)
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The results hold only the frames between these times."""
+        return WHOLE[0] if self.start is None else self.start, WHOLE[1] if self.end is None else self.end
 
     def size_of(self, camera: str) -> tuple[int, int] | None:
         by_name = {name.casefold(): size for name, size in self.sizes.items()}

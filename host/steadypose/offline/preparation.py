@@ -16,6 +16,7 @@ from steadypose.offline.clocks import with_exact_starts, with_rates, with_starts
 from steadypose.offline.preflight import Findings, preflight
 from steadypose.offline.self_calibration import self_calibrated, unposed_rig
 from steadypose.offline.take_files import TakeFiles
+from steadypose.timing.pace import too_slow
 from steadypose.timing.takes import Take
 from steadypose_common.errors import InputError
 
@@ -54,6 +55,8 @@ class Preparation(NamedTuple):
             if delay := camera.delay:
                 reason = f"its recording starts {abs(delay):.3f} s {'early' if delay > 0 else 'late'}"
                 news.append((name, "delayed", {"delay_s": round(delay, 4), "reason": reason}))
+            if camera.mirrored and self.calibrated:
+                news.append((name, "mirrored", {"since": None, "solved": ["mirror"]}))
         if found := self.findings:
             news += [(name, *event) for name, event in found.others.items()]
             news += [(name, "repaired", it.details | {"since": None}) for name, it in found.changes.items()]
@@ -83,9 +86,31 @@ def first_rig(files: TakeFiles) -> Rig:
 
 def prepare(files: TakeFiles, take: Take, *, repair: bool = False) -> Preparation:
     """With `repair`, a trial run finds what was wrong with a given calibration from the start."""
+    try:
+        preparation = _prepared(files, take, repair=repair)
+    except InputError:
+        _check_pace(files, take)  # Slow motion in one clip would be the true cause.
+        raise
+    _check_pace(files, preparation.applied(take))
+    return preparation
+
+
+def _check_pace(files: TakeFiles, take: Take) -> None:
+    """A frame rate that the user has stated is believed."""
+    for name, stream in take.streams.items():
+        if not files.options.fps and (evidence := too_slow(stream)):
+            raise InputError(
+                f"{files.footage(take.rig)[name].path} seems to be in slow motion: {evidence}. A shared "
+                "clip has the slowing baked in, so use the original: on an iPhone, choose Export Unmodified "
+                "Original in Photos. If the whole clip has one speed, give the rate at which it was filmed "
+                "with --fps"
+            )
+
+
+def _prepared(files: TakeFiles, take: Take, *, repair: bool) -> Preparation:
     if not files.rig:
-        rig, found = self_calibrated(files, take)
-        return Preparation(rig, World(level=Level.along("z", known=found.is_level)), {}, None, found)
+        rig, found, time_scales = self_calibrated(files, take)
+        return Preparation(rig, World(level=Level.along("z", known=found.is_level)), time_scales, None, found)
     sync = files.options.sync and not files.is_recording and bool(take.rig.span)
     take, world = _checked(files, take, sync=sync)
     placed = replace(take, rig=world.applied(take.rig), stature=world.stature)

@@ -1,9 +1,12 @@
 """A take's path, from its files to a run's folder. Each step runs once, and hands a value to the next."""
 
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from steadypose.offline.options import FusionOptions
+from steadypose.core.scene import Event
+from steadypose.offline.options import WHOLE, FusionOptions
 from steadypose.offline.preparation import Preparation, announce, first_rig, prepare
 from steadypose.offline.redetection import redetected
 from steadypose.offline.refinement import Refiner
@@ -11,7 +14,9 @@ from steadypose.offline.storing import store
 from steadypose.offline.subject import Lookout, with_named_height
 from steadypose.offline.take_files import TakeFiles
 from steadypose.offline.tracking import is_hosts_own, replay, track
+from steadypose.runs.moment import Moment
 from steadypose.runs.verdict import refusal
+from steadypose.timing.alignment import SAME_INSTANT_S
 from steadypose_common.errors import InputError
 from steadypose_common.progress import progress_bars
 
@@ -43,9 +48,25 @@ def process(
         lookout = Lookout(preparation.calibrated if preparation else None)
         refiner = Refiner(fusion, tracking.stature, looks)
         moments = lookout.watching(refiner.refined(moments) if fusion.refines else moments)
+        moments = _within(moments, *options.span)
         summary = store(
             folder, tracking, moments, preparation, lambda: about | refiner.summary() | lookout.summary()
         )
     if preparation and fusion.repairs and (cause := refusal(summary)):
         raise InputError(f"{files.path}: {cause}")
     return summary
+
+
+def _within(moments: Iterable[Moment], start_s: float, end_s: float) -> Iterator[Moment]:
+    """The moments between these times. The first has the events of all before it."""
+    earlier, is_empty = list[Event](), True
+    for moment in takewhile(lambda it: it.instant.time <= end_s + SAME_INSTANT_S, moments):
+        if moment.instant.time < start_s - SAME_INSTANT_S:
+            earlier += moment.scene.events
+        elif is_empty:
+            is_empty = False
+            yield moment._replace(scene=moment.scene._replace(events=(*earlier, *moment.scene.events)))
+        else:
+            yield moment
+    if is_empty and (start_s, end_s) != WHOLE:
+        raise InputError("the take has no frames between --start and --end")

@@ -28,6 +28,7 @@ from steadypose.stages.heads import with_heads
 from steadypose.timing.grid import TimeGrid, grid_through, resampled
 from steadypose.timing.intake import SKELETON
 from steadypose_common.arrays import Floats
+from steadypose_proto.sway import steadied
 
 if TYPE_CHECKING:
     from steadypose.offline.close_look import CloseLooks
@@ -135,12 +136,14 @@ class Refiner:
                         if round(place) in it.steps
                     ]
                     joints = self._stature * np.reshape(there, (-1, len(SKELETON), 3))
-                    if len((framed := closely_framed(camera, joints, self._stature))[0]):
+                    if len((framed := closely_framed(camera, joints, self._stature, picture.sway))[0]):
                         requests[name].append(Request(picture.stamp, *framed, bool(look % 2)))
                         asked[name].append(picture._replace(period=stride * picture.period))
         for name, found in self._looks.look(requests).items() if requests else ():
+            size = history.size(name)
             self._close[name] += [
-                it._replace(keypoints=own) for it, own in zip(asked[name], found, strict=True)
+                it._replace(keypoints=steadied(own, it.sway, size))
+                for it, own in zip(asked[name], found, strict=True)
             ]
         for name, own in self._close.items():
             own[:] = [it for it in own if name in sightings and it.stamp >= sightings[name][0].stamp]

@@ -15,6 +15,7 @@ from steadypose.runs.moment import Moment
 from steadypose.timing.grid import TimeGrid
 from steadypose.timing.intake import SKELETON
 from steadypose_common.arrays import Floats, Indices
+from steadypose_proto.sway import Sway
 
 
 class Sighting(NamedTuple):
@@ -25,6 +26,7 @@ class Sighting(NamedTuple):
     stamp: float
     period: float
     keypoints: Floats
+    sway: Sway | None = None
 
 
 class Followed(NamedTuple):
@@ -47,7 +49,11 @@ def sightings_in(moments: Sequence[Moment]) -> dict[str, list[Sighting]]:
             for arrival in pick.origins:
                 if arrival.time not in found[name]:
                     found[name][arrival.time] = Sighting(
-                        moment.instant.time, arrival.time, pick.period, arrival.view.keypoints
+                        moment.instant.time,
+                        arrival.time,
+                        pick.period,
+                        arrival.view.keypoints,
+                        arrival.view.sway,
                     )
     return {name: [own[stamp] for stamp in sorted(own)] for name, own in found.items()}
 

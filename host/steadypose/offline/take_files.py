@@ -2,23 +2,31 @@
 
 import hashlib
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from steadypose.calibrate.pairing import unknown_lens
 from steadypose.core.rig import Rig
 from steadypose.formats import openpose
-from steadypose.formats.audio import sound_track
+from steadypose.formats.audio import recording_span, sound_track
 from steadypose.formats.keypoint_layouts import LAYOUTS
 from steadypose.geometry.camera import rescaled
-from steadypose.offline.folders import Footage, TakeFolder
-from steadypose.offline.options import CUTOFF_HZ, FusionOptions, InputOptions
+from steadypose.offline.folders import Footage, TakeFolder, UnknownCamera
+from steadypose.offline.options import CUTOFF_HZ, WHOLE, FusionOptions, InputOptions
+from steadypose.offline.recognition import by_backdrops, by_geometry
 from steadypose.offline.recorded import RecordedTake
 from steadypose.runs import recording
 from steadypose.runs.reading.moments import calibration_in
 from steadypose.timing.intake import widened
+from steadypose.timing.mending import without_freezes
 from steadypose.timing.sound import LISTEN_S, RATE_HZ, heard_delays
+from steadypose.timing.starts import FINEST_S, from_usual
 from steadypose.timing.takes import CameraStream, Take
 from steadypose_common.cache import file_digest
 from steadypose_common.errors import InputError
@@ -29,6 +37,8 @@ if TYPE_CHECKING:
 
 BLOCK = 128
 """So many OpenPose files are read at a time."""
+LEAD_S = 1.5
+"""So much is looked at before `--start` and after `--end`, since tracking needs a run-up."""
 
 
 def is_recording(path: Path) -> bool:
@@ -54,9 +64,30 @@ class TakeFiles:
     @cached_property
     def rig(self) -> Rig | None:
         """The calibration that the user gave, under the take's names; or else a recording's own."""
-        if self.calibration:
-            return Rig.load(self.calibration).renamed(self.options.names)
-        return self.recorded_calibration[0]
+        if not self.calibration:
+            return self.recorded_calibration[0]
+        rig = Rig.load(self.calibration).renamed(self.options.names)
+        clips = {} if self.is_recording or self.options.names else self._recognised(rig)
+        # A camera that has no clip gives way to one that takes its name.
+        kept = (it for it in rig.values() if it.name in clips or it.name not in clips.values())
+        return rig.holding(replace(it, name=clips.get(it.name, it.name)) for it in kept)
+
+    def _recognised(self, rig: Rig) -> dict[str, str]:
+        """By camera, its clip. It is empty where the names must decide."""
+        if any(it.backdrop for it in rig.values()):
+            with suppress(InputError):
+                jobs = self.detection_jobs(None)
+                if clips := by_backdrops({name: job.backdrop for name, job in jobs.items()}, rig):
+                    return {own: clip for own, clip in clips.items() if rig.find(clip) is not rig[own]}
+        try:
+            self.footage(rig)
+        except UnknownCamera:
+            names, jobs = list(self.footage(None)), self.detection_jobs(None)
+            if len(names) <= len(rig) and rig.span and self.options.network != "none":
+                usual = next(iter(rig.values())).size
+                sizes = (jobs[it].size if it in jobs else self.options.size_of(it) or usual for it in names)
+                return by_geometry(self.detect(Rig(map(unknown_lens, names, sizes))), rig)
+        return {}
 
     def recipe(self, fusion: FusionOptions) -> str:
         """A digest of all that the results depend on. Footage counts by its files' names, sizes and times."""
@@ -66,6 +97,7 @@ class TakeFiles:
         further += [it.digest for it in [self._empty_room] if it] + [it for it in [options.detector] if it]
         further += ["fast"] * fusion.fast + [fusion.cutoff] * (fusion.cutoff != CUTOFF_HZ)
         further += [it for it in [(options.subject, options.axes, options.floor)] if any(it)]
+        further += [options.span] * (options.span != WHOLE)
         sources = options, fusion, given, self.folder.digest, *further
         return hashlib.sha256(repr(sources).encode()).hexdigest()[:16]
 
@@ -96,7 +128,8 @@ class TakeFiles:
         turns = {name: rig[name].turns if rig else 0 for name in footage}
         return {
             name: self._jobs.setdefault(
-                (own, turns[name]), DetectionJob(own, rooms.get(name), options, turns[name])
+                (own, turns[name]),
+                DetectionJob(own, rooms.get(name), options, turns[name], self._span_of(own)),
             )
             for name, own in footage.items()
         }
@@ -117,11 +150,39 @@ class TakeFiles:
         return {name: size for name in new if (size := stated[name])}
 
     def heard_delays(self, rig: Rig) -> dict[str, float]:
-        """The delays of the videos that share a sound. With `--fps` their own times do not hold."""
+        """The delays of the videos that share a sound."""
+        videos = self._timed_videos(rig)
+        return {name: self._heard[path] for name, path in videos.items() if path in self._heard}
+
+    def stated_delays(self, rig: Rig) -> list[dict[str, float]]:
+        """The delays by the videos' own dates. Some phones note when a recording began, and others its end."""
+        spans = {name: recording_span(path) for name, path in self._timed_videos(rig).items()}
+        dated = {name: span for name, span in spans.items() if span}
+        if dated.keys() != rig.keys():
+            return []
+        return [{name: share * length - date for name, (date, length) in dated.items()} for share in (0, 1)]
+
+    def _timed_videos(self, rig: Rig | None) -> dict[str, Path]:
+        """With `--fps`, their own times do not hold."""
         footage = {} if self.options.fps else self.footage(rig)
-        videos = {name: it.path for name, it in footage.items() if it.path.is_file()}
+        return {name: it.path for name, it in footage.items() if it.path.is_file()}
+
+    @cached_property
+    def _heard(self) -> dict[Path, float]:
+        videos = {}
+        with suppress(InputError):  # Some layouts of a folder are only understood with a calibration.
+            videos = self._timed_videos(None)
         tracks = {name: sound_track(video, RATE_HZ, LISTEN_S) for name, video in videos.items()}
-        return heard_delays({name: track for name, track in tracks.items() if track is not None})
+        delays = heard_delays({name: track for name, track in tracks.items() if track is not None})
+        return {videos[name]: delay for name, delay in delays.items()}
+
+    def _span_of(self, footage: Footage) -> tuple[float, float]:
+        """The part of a recording, in its own times, that may lie between `--start` and `--end`."""
+        if (span := self.options.span) == WHOLE:
+            return span
+        heard = {str(path): delay for path, delay in self._heard.items()} if self.options.sync else {}
+        delay = round(from_usual(heard, FINEST_S).get(str(footage.path), 0.0), 2)
+        return span[0] + delay - LEAD_S, span[1] + delay + LEAD_S
 
     def detect(self, rig: Rig) -> Take:
         """The people in each camera's pictures. A camera that states no size gets that of its pictures."""
@@ -137,9 +198,8 @@ class TakeFiles:
         for name in footage.keys() - jobs.keys():
             size = self.options.size_of(name)
             rig = rig.with_cameras([rig[name].sized(size)]) if size else rig
-            streams[name] = self._keypoint_stream(
-                footage[name].path, rig[name].scale_from(size) if size else 1.0
-            )
+            stream = self._keypoint_stream(footage[name].path, rig[name].scale_from(size) if size else 1.0)
+            streams[name] = without_freezes(stream, name)
         return Take.of(rig, {name: streams[name].keeping_start() for name in footage})
 
     def _keypoint_stream(self, folder: Path, scale: float) -> CameraStream:
@@ -147,14 +207,18 @@ class TakeFiles:
             raise InputError(f"{folder} is OpenPose output, which has no times: give --fps")
         files, named = self.folder.frame_files(folder), self.options.skeleton
         layout = openpose.layout_in(files, named) or LAYOUTS["coco17"]
+        begin, stop = np.searchsorted(
+            files.numbers, np.multiply(self._span_of(Footage(folder)), fps)
+        ).tolist()
 
         def views() -> Iterator[tuple[float, View]]:
-            for start in range(0, len(files), BLOCK):
-                counts, people = openpose.read_all(files.paths(span := slice(start, start + BLOCK)), layout)
+            for start in range(begin, stop, BLOCK):
+                span = slice(start, min(start + BLOCK, stop))
+                counts, people = openpose.read_all(files.paths(span), layout)
                 keypoints = widened(people, layout.skeleton)
                 if scale != 1:
                     keypoints[..., :2] = rescaled(keypoints[..., :2], scale)
                 rows = zip(files.numbers[span], pairwise(accumulate(counts, initial=0)), strict=True)
                 yield from ((int(number) / fps, View(keypoints[first:end])) for number, (first, end) in rows)
 
-        return CameraStream(1 / fps, len(files), views)
+        return CameraStream(1 / fps, stop - begin, views)

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from google.protobuf.proto import parse_length_prefixed, serialize_length_prefixed
@@ -18,16 +18,26 @@ from google.protobuf.proto import parse_length_prefixed, serialize_length_prefix
 import steadypose_device
 from steadypose.core.rig import Rig
 from steadypose.offline.folders import VIDEO_SUFFIXES, Footage
-from steadypose.offline.options import InputOptions
+from steadypose.offline.options import WHOLE, InputOptions
 from steadypose.offline.own_detector import OwnDetector
+from steadypose.offline.recognition import backdrop_of
 from steadypose.timing.intake import Intake
+from steadypose.timing.mending import without_freezes
 from steadypose.timing.takes import CameraStream
 from steadypose_common.arrays import Floats, Image
 from steadypose_common.cache import cached, file_digest, trim
 from steadypose_common.errors import InputError
 from steadypose_common.progress import progress_bars
 from steadypose_device.background.subtraction import Background, thresholded
-from steadypose_device.capture.sources import Picture, Source, open_images, open_series, open_video
+from steadypose_device.capture.sources import (
+    Picture,
+    Source,
+    between,
+    joined,
+    open_images,
+    open_series,
+    open_video,
+)
 from steadypose_device.inference.backends import Backends
 from steadypose_device.networks.choice import Choice
 from steadypose_device.pipeline import Outline, Pipeline
@@ -40,6 +50,14 @@ DETECTIONS = "detections"
 Frames = Iterable[pb.Frame]
 
 
+class _VideoHeader(NamedTuple):
+    size: tuple[int, int]
+    rate: float
+    length: int | None
+    pixel_aspect: float
+    backdrop: bytes
+
+
 @dataclass(frozen=True)
 class DetectionJob:
     """The job of one camera's footage. It can be sent to another machine that has the same files."""
@@ -48,6 +66,8 @@ class DetectionJob:
     background: Footage | None
     input_options: InputOptions
     turns: int = 0
+    span: tuple[float, float] = WHOLE
+    """Only the pictures between these of its own times are looked at."""
     earlier: "DetectionJob | None" = None
     """A pass whose frames this one completes, by its `hints`."""
     hints: Sequence[tuple[float, Floats]] = ()
@@ -63,16 +83,21 @@ class DetectionJob:
 
     @property
     def size(self) -> tuple[int, int]:
-        return self._header[0]
+        return self._header.size
 
     @property
     def pixel_aspect(self) -> float:
-        return self._header[3]
+        return self._header.pixel_aspect
+
+    @property
+    def backdrop(self) -> bytes:
+        return self._header.backdrop
 
     @cached_property
-    def _header(self) -> tuple[tuple[int, int], float, int | None, float]:
+    def _header(self) -> _VideoHeader:
         source = open_footage(self.footage, self.input_options.fps)
-        return source.size, source.frame_rate, source.length, source.pixel_aspect
+        backdrop = backdrop_of(next(source.pictures).image)
+        return _VideoHeader(source.size, source.frame_rate, source.length, source.pixel_aspect, backdrop)
 
     @cached_property
     def entry(self) -> str:
@@ -83,7 +108,7 @@ class DetectionJob:
         options, code = self.input_options, sorted(Path(steadypose_device.__file__).parent.rglob("*.py"))
         files = [*code, *self.footage.files, *(self.background.files if self.background else ())]
         return _entry(
-            (options.fps, options.masks, options.every_frame, self.turns, PROTOCOL_VERSION),
+            (options.fps, options.masks, options.every_frame, self.turns, self.span, PROTOCOL_VERSION),
             [number for number, _ in self.footage.pictures],
             [it.name for it in self.choice.files()],
             [file_digest(it) for it in [*files, options.head_model] if it],
@@ -91,7 +116,8 @@ class DetectionJob:
 
     def intake(self, camera: str, rig: Rig) -> tuple[Intake, int | None]:
         """And its number of frames, if it states that. Raises `InputError` if it does not fit the camera."""
-        size, rate, length, _ = self._header
+        size, rate, length, *_ = self._header
+        length = length and max(round(min(length, rate * self.span[1]) - max(rate * self.span[0], 0)), 1)
         skeleton = OwnDetector.skeleton if self.input_options.detector else self.choice.skeleton
         try:
             return Intake(make_hello(camera, size, skeleton, rate, live=False), rig), length
@@ -113,7 +139,7 @@ class DetectionJob:
 
     def _detect(self, target: Path, threads: int, watched: Callable[[Frames], Frames]) -> None:
         options, choice = self.input_options, self.choice
-        source = open_footage(self.footage, options.fps)
+        source = between(open_footage(self.footage, options.fps), *self.span)
         with Backends(threads=threads) as backends, target.open("wb") as file:
             own = options.detector and OwnDetector(options.detector, options.skeleton)
             estimator, outline = (
@@ -161,7 +187,8 @@ def video_streams(jobs: dict[str, DetectionJob], rig: Rig) -> dict[str, CameraSt
             return ((frame.time_ns / 1e9, intake.view(frame)) for frame in _frames(path))
 
         path = jobs[camera].run(max(1, cores // len(jobs)), watched)
-        return CameraStream(intake.period, length or sum(1 for _ in _frames(path)), views)
+        stream = CameraStream(intake.period, length or sum(1 for _ in _frames(path)), views)
+        return without_freezes(stream, camera, is_reported=not jobs[camera].earlier)
 
     with progress, ThreadPoolExecutor(cores) as threads:
         futures = {threads.submit(stream, camera): camera for camera in jobs}
@@ -173,7 +200,9 @@ def video_streams(jobs: dict[str, DetectionJob], rig: Rig) -> dict[str, CameraSt
 
 
 def open_footage(footage: Footage, fps: float | None) -> Source:
-    path, pictures = footage
+    path, pictures, chapters = footage
+    if chapters:
+        return joined([partial(open_video, it, fps) for it in footage.files])
     if not pictures:
         return open_video(path, fps)
     return open_series(list(pictures), fps or (1.0 if len(pictures) == 1 else None), str(path))

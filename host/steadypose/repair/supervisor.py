@@ -6,20 +6,12 @@ from steadypose.core.scene import Event
 from steadypose.fusion.monitor import ALARM_S, RECENT_S
 from steadypose.fusion.tracker import Tracker
 from steadypose.geometry.camera import Camera
-from steadypose.repair.incident import (
-    CLEAR_STEP_CHI2,
-    JUMP_M,
-    LONGEST_WINDOW_S,
-    RINGING_S,
-    UNDECIDED_S,
-    Incident,
-)
+from steadypose.repair.incident import CLEAR_STEP_CHI2, JUMP_M, LONGEST_WINDOW_S, UNDECIDED_S, Incident
 from steadypose.repair.jobs import Solver
 from steadypose.repair.refinement import Refinements
 from steadypose.repair.snapshot import Diagnosis, Repair, Snapshot
 from steadypose.repair.states import CameraStates
 from steadypose.repair.verdicts import OFF, SHAKING
-from steadypose.repair.witness import SETTLED_S
 from steadypose_proto.background import BackgroundMotion
 
 RELAPSE_S = 3.0
@@ -41,8 +33,8 @@ class Supervisor:
         self._running: Snapshot | None = None
         self._overtaken = False
         self._repaired_at = dict.fromkeys(tracker.names, (-math.inf, -math.inf))
-        self._knocked: dict[str, float] = {}
-        """Since when each camera is suspect because its background has moved."""
+        self._knocked: set[str] = set()
+        """These cameras are suspect because their backgrounds have moved, and they may not be repaired."""
         self._unmoved: dict[str, float] = {}
         """When each camera's people jumped while its background stayed."""
         self._audit_s, self._next_job = FIRST_AUDIT_S, -math.inf
@@ -59,7 +51,6 @@ class Supervisor:
             if not self._overtaken:
                 refined = snapshot.refining or snapshot.rezoom
                 (self._refinements.apply if refined else self._apply)(snapshot, diagnosis)
-        self._repair_knocks()
         states.note_blocked()
         self._handle_alarms()
         if not self._running and time >= self._next_job and (due := self._next_snapshot()):
@@ -68,7 +59,7 @@ class Supervisor:
         # When most cameras jump together, their people may agree and yet be elsewhere.
         jumped = self._incident.jumped & self._incident.steps.keys() if self._incident else ()
         self._tracker.in_doubt = bool(states.undecided or states.blocked or len(jumped) > 1)
-        self.due = time if self._running or states.blocked or self._knocked else self._next_job
+        self.due = time if self._running or states.blocked else self._next_job
         return states.take_events()
 
     def witness(self, camera: str, motion: BackgroundMotion, time: float) -> None:
@@ -79,13 +70,18 @@ class Supervisor:
         background.take(self._tracker.rig[camera], motion, time)
         self._unmoved.pop(camera, None)
         states.time, self.due = time, -math.inf
-        if background.knock is not None and camera not in self._knocked:
-            self._knocked[camera], states.posed_since[camera], self._overtaken = time, math.inf, True
+        repair = background.repair(self._tracker.rig[camera])
+        if repair and not self._repair:
+            self._knocked.add(camera)
+            states.posed_since[camera], self._overtaken = math.inf, True
             self._suspect(camera, MOVED, time)
-        elif background.since == math.inf and camera in self._knocked:  # the people must decide
-            states.posed_since[camera], self._next_job = time, time
-            self._incident = self._incident or Incident(states, self._knocked[camera], hold_s=RINGING_S)
-            del self._knocked[camera]
+        elif repair or (camera in self._knocked and background.since < math.inf):
+            if repair:
+                states.emit_change(camera, "repaired", time, repair.details)
+            else:
+                states.emit(camera, "cleared")
+            self.override(repair.camera if repair else self._tracker.rig[camera], time)
+            self._resume()
 
     def audit(self) -> None:
         """Look for a fault soon, with or without an alarm."""
@@ -95,22 +91,8 @@ class Supervisor:
         """Take this calibration from outside, and forget the camera's alarms and refinements."""
         self._states.adopt(camera)
         self._refinements.forget(camera.name)
-        self._knocked.pop(camera.name, None)
+        self._knocked.discard(camera.name)
         self._states.posed_since[camera.name], self._overtaken = time, True
-
-    def _repair_knocks(self) -> None:
-        for name, began in list(self._knocked.items()):
-            background, camera = self._states.backgrounds[name], self._tracker.rig[name]
-            if self._states.time < background.since + SETTLED_S:
-                continue
-            if (repair := background.repair(camera)) is None:
-                self._states.emit(name, "cleared")
-            elif self._repair:
-                self._states.emit_change(name, "repaired", began, repair.details)
-            else:
-                continue
-            self.override(repair.camera if repair else camera, background.since)
-            self._resume()
 
     def _handle_alarms(self) -> None:
         states = self._states

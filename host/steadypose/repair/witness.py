@@ -12,18 +12,13 @@ from steadypose.geometry.registration import best_rotations
 from steadypose.repair.snapshot import Repair
 from steadypose.repair.validation import sizes_of
 from steadypose_common.arrays import Floats
-from steadypose_proto.background import BackgroundMotion
+from steadypose_proto.background import AGREEING, FEWEST_MATCHES, LEAST_SPREAD, BackgroundMotion
 
 KNOCK = math.radians(0.25)
 """The least turn that counts. A still camera's background seems to turn by under half that."""
-SETTLED_S = 0.25
-"""A picture that has held for this long has stopped swinging."""
 GUESSES = 48
 MATCH_ERROR, LENS_ERROR = 1.5e-3, 0.02
 """A match may miss by this share of the picture's length, and by this share of how far it has moved."""
-FEWEST_MATCHES, AGREEING = 12, 0.3
-LEAST_SPREAD = 0.13
-"""Of the agreeing matches, as a share of the picture each way. A smaller patch may be one moving object."""
 
 
 class _Turn(NamedTuple):
@@ -97,18 +92,12 @@ class BackgroundEvidence:
         """The calibration is true of the picture as it is now, or as it is next found."""
         self._calibrated = self._turn.rotation if self._turn else None
 
-    @property
-    def knock(self) -> Floats | None:
-        """(3, 3) by which the camera has turned since then, if that is enough to count."""
+    def repair(self, camera: Camera) -> Repair | None:
+        """The camera as it has turned since then, if that is enough to count."""
         if self._turn is None or self._calibrated is None:
             return None
-        turn = self._turn.rotation @ self._calibrated.T
-        return turn if np.linalg.norm(rotation_vector(turn)) >= KNOCK else None
-
-    def repair(self, camera: Camera) -> Repair | None:
-        if (knock := self.knock) is None:
+        if np.linalg.norm(rotation_vector(knock := self._turn.rotation @ self._calibrated.T)) < KNOCK:
             return None
-        assert self._turn
         pixels = np.stack(np.meshgrid(*(np.linspace(0.1, 0.9, 5) * side for side in camera.size)), axis=-1)
         moves = camera.pixels_of(rays_through(camera, pixels) @ knock.T) - pixels
         details: dict[str, Any] = {

@@ -67,9 +67,10 @@ class Stepper(Generic[FusionMethod]):
         return round(1e6 * statistics.median(self._step_times or [0]), 1)
 
     def step(self, frame: int, instant: Instant, picks: Mapping[str, Pick], unix_time_ns: int = 0) -> Moment:
+        before = self._rig_state()
         if self._witness:
             self._witness(instant.time, {name: pick.near.background for name, pick in picks.items()})
-        before, start = self._rig_state(), time.perf_counter()
+        start = time.perf_counter()
         scene = self.method.step(*instant)
         self._step_times.append(time.perf_counter() - start)
         for stage in self._stages:

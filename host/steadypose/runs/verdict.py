@@ -17,6 +17,11 @@ WAYS_OUT = {
     "late": "free the host's processor and its network, or lower the frame rate",
     "sides": "check whether a camera mirrors its picture, or add a third camera",
 }
+_REFILM = "check that all clips are of the same take, and that no camera was carried about or zoomed"
+WAYS_OUT_UNCALIBRATED = dict.fromkeys(("undecided", "disagreement", "unmatched", "duplicate"), _REFILM) | {
+    "size": "give the main subject's --height"
+}
+"""These hold for a take that calibrated itself, which has no calibration to check or to describe."""
 WRONG = ("undecided", "disagreement", "unmatched", "duplicate", "shape")
 """For the other reasons, the people of the cameras in use are right."""
 WORTH_MENDING = 0.1
@@ -25,9 +30,10 @@ HOPELESS, FEWEST_FRAMES = 0.9, 10
 """A run cannot be right if this share of its frames with anyone in view is wrong, and it has so many."""
 
 
-def _cause(reasons: dict[str, int]) -> str:
+def _cause(reasons: dict[str, int], summary: dict[str, Any]) -> str:
     reason = max(reasons, key=reasons.__getitem__)
-    return f"{REASONS[reason]}. To mend that, {WAYS_OUT[reason]}"
+    ways_out = WAYS_OUT | WAYS_OUT_UNCALIBRATED if "calibrated" in summary else WAYS_OUT
+    return f"{REASONS[reason]}. To mend that, {ways_out[reason]}"
 
 
 def complaint(summary: dict[str, Any]) -> str | None:
@@ -37,7 +43,7 @@ def complaint(summary: dict[str, Any]) -> str | None:
         return None
     start = f"{unsound} of the {frames} frames with people are not sound ({_percent(unsound / frames)})"
     commonest, *others = sorted(reasons, key=reasons.__getitem__, reverse=True)
-    cause = _cause(reasons) if unsound > WORTH_MENDING * frames else REASONS[commonest]
+    cause = _cause(reasons, summary) if unsound > WORTH_MENDING * frames else REASONS[commonest]
     return f"{start}: {cause}." + "".join(f" In {reasons[it]} of them, {REASONS[it]}." for it in others)
 
 
@@ -55,4 +61,4 @@ def refusal(summary: dict[str, Any]) -> str | None:
     judged = frames - summary["frames_by_reason"].get("suspect", 0)  # the cameras left may be too few to tell
     if frames < FEWEST_FRAMES or wrong < max(HOPELESS * judged, frames / 2):
         return None
-    return f"the results cannot be right: {_cause(reasons)}. --trust-calibration gives them all the same"
+    return f"the results cannot be right: {_cause(reasons, summary)}. --trust-calibration gives them all the same"

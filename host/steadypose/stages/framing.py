@@ -7,6 +7,7 @@ from steadypose.fusion.rays import rays_through
 from steadypose.geometry.camera import Camera
 from steadypose_common.arrays import Flags, Floats
 from steadypose_proto.skeletons import FLANKS, HALPE26, LIMBS
+from steadypose_proto.sway import Sway, in_picture
 
 HINT_S = 0.09
 """Between hints. A device that has found someone follows them by itself."""
@@ -44,17 +45,20 @@ def framed(camera: Camera, joints: Floats) -> Floats:
     return np.stack([hips, hips + BEYOND_JOINTS * reaches * up], axis=1) / camera.size
 
 
-def closely_framed(camera: Camera, joints: Floats, stature: float) -> tuple[Floats, Floats]:
+def closely_framed(
+    camera: Camera, joints: Floats, stature: float, sway: Sway | None = None
+) -> tuple[Floats, Floats]:
     """The tightest crops around those of (people, 26, 3) whom the camera sees, since that is most exact.
 
     It gives the (people, 26, 3) pixels and depths of their joints, and (people, 2, 2) pixels of each crop's
     centre and of the middle of its top.
     """
-    trunks = camera.project(joints[:, [HIPS, SHOULDERS]].mean(axis=2))
+    trunks = in_picture(camera.project(joints[:, [HIPS, SHOULDERS]].mean(axis=2)), sway, camera.size)
     is_inside = np.all((trunks > 0) & (trunks < camera.size), axis=2)
     is_in_view = np.any(is_inside, axis=1) & np.isfinite(trunks).all(axis=(1, 2))
     joints, (hips, shoulders) = joints[is_in_view], trunks[is_in_view].swapaxes(0, 1)
-    pixels, depths = camera.project(joints), (joints - camera.centre) @ camera.rotation[2]
+    pixels = in_picture(camera.project(joints), sway, camera.size)
+    depths = (joints - camera.centre) @ camera.rotation[2]
     per_metre = stature * camera.matrix[0, 0] / depths
     reaches = np.fmax.reduce(np.linalg.norm(pixels - hips[:, None], axis=-1) + _FLESH_M * per_metre, axis=1)
     # The network expects room for legs, even where it sees none.

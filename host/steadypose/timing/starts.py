@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,6 +31,8 @@ RIDGE, MARGIN, REPEATS = 0.3, 0.05, 0.3
 If it does not, and that gain is over the last, the motion repeats."""
 UNPOSED_S = 0.05
 """How well lags are known before the cameras are. The adjustment does the rest."""
+STATED_S = 1.5
+"""Clips that were started on a count, or whose files state their times, are right to within this."""
 TIME_SCALES = (1 / 2, 1 / 4, 1 / 8, 2 / 5, 3 / 5, 4 / 5, 5 / 6, 24 / 25)
 """Ratios among 24, 25, 30, 50, 60, 120 and 240 frames a second. Their inverses are tried too."""
 LIKELY = 3
@@ -66,6 +68,19 @@ def start_delays(
     Times then count from the start of most cameras, or else of the earliest. Delays that were `heard` hold
     unless the motion contradicts them. Raises `InputError` where motion that repeats leaves a choice.
     """
+    return next(likely_starts(take, heard, unposed))
+
+
+def likely_starts(
+    take: Take,
+    heard: Mapping[str, float] | None = None,
+    unposed: Unposed | None = None,
+    stated: Sequence[Mapping[str, float]] = (),
+) -> Iterator[dict[str, float]]:
+    """The `start_delays`, and then other guesses, for a calibration to choose among.
+
+    Those are the best starts near each of the roughly `stated` ones and near zero, and last zero itself.
+    """
     step, heard = max(min(take.periods.values()), FINEST_S), heard or {}
     expected = {name: round(delay / step) for name, delay in heard.items()} or dict.fromkeys(take.rig, 0)
     is_far = np.ptp(list(expected.values())) * step > NEAR_S
@@ -78,14 +93,30 @@ def start_delays(
             shifts = offsets.placed(pinned := expected)
             if (found or heard) and shifts.keys() >= set(offsets.names):
                 break
+        elif len(shifts) == len(offsets.names) and unposed:
+            break
     if unposed and not pinned:
         # The clips started apart, so a weak guess at one's start is better than none.
         shifts = offsets.placed(shifts, GUESSED)
     for name in shifts.keys() - pinned.keys():
         offsets.check(name, shifts, step)
-    delays = {
-        name: heard[name] if name in heard and pinned else shift * step for name, shift in shifts.items()
-    }
+    best = {name: heard[name] if name in heard and pinned else shift * step for name, shift in shifts.items()}
+    yield from_usual(best, step)
+    tried, zero = [best], dict.fromkeys(take.rig, 0.0)
+    nearby = (
+        offsets.near({name: it / step for name, it in own.items()}, STATED_S / step)
+        for own in [*stated, zero]
+    )
+    for delays in [] if heard else [*({name: it * step for name, it in own.items()} for own in nearby), zero]:
+        if all(
+            np.ptp([delays.get(name, 0) - it.get(name, 0) for name in zero]) > 2 * UNPOSED_S for it in tried
+        ):
+            tried.append(delays)
+            yield from_usual(delays, step)
+
+
+def from_usual(delays: dict[str, float], step: float) -> dict[str, float]:
+    """The delays that remain when times count from the start of most cameras, or else of the earliest."""
     values = list(delays.values())
     usual = max(
         values,
@@ -155,6 +186,15 @@ class _Offsets:
         for name in [it for it in placed if it not in pinned] * 2 if len(placed) > 1 else ():
             placed[name] = int(self.shifts[self.costs(name, placed).argmin()])
         return placed
+
+    def near(self, expected: Mapping[str, float], slack: float) -> dict[str, int]:
+        """The best shifts that are within `slack` of those expected."""
+        lags = np.arange(-self.reach, self.reach + 1)
+        curves = {
+            (a, b): np.where(np.abs(lags - expected[b] + expected[a]) <= slack, curve, 1.0)
+            for (a, b), curve in self.curves.items()
+        }
+        return replace(self, curves=curves).placed({}, GUESSED)
 
     def contradict(
         self, best: Mapping[str, int], expected: Mapping[str, int], slack: int, share: float

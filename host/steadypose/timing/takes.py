@@ -82,12 +82,14 @@ class Take:
             stature=self.stature,
         )
 
+    def mended(self, streams: dict[str, CameraStream]) -> "Take":
+        """With these streams in place of its own, on the same clocks."""
+        own = self.streams | {name: it.keeping_start() for name, it in streams.items()}
+        return replace(self.of(self.rig, own), time_scales=self.time_scales, stature=self.stature)
+
     def with_streams(self, streams: dict[str, CameraStream]) -> "Take":
         """With new detections of the same recordings, at their stated times."""
-        take = replace(
-            self.of(self.rig, self.streams | {name: it.keeping_start() for name, it in streams.items()}),
-            stature=self.stature,
-        )
+        take = self.mended(streams)
         for name in streams.keys() & self.time_scales.keys():
             take = take.retimed(name, self.time_scales[name])
         return replace(take, time_scales=self.time_scales)

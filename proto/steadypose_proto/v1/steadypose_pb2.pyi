@@ -82,7 +82,7 @@ class Hello(_message.Message):
     def __init__(self, protocol_version: _Optional[int] = ..., camera: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., skeleton: _Optional[str] = ..., boot_id: _Optional[str] = ..., timebase: _Optional[_Union[Timebase, str]] = ..., frame_rate: _Optional[float] = ..., network: _Optional[str] = ..., backend: _Optional[str] = ..., wants_hints: bool = ..., pictures: bool = ...) -> None: ...
 
 class Frame(_message.Message):
-    __slots__ = ("number", "time_ns", "keypoints", "colours", "silhouette", "heads", "background")
+    __slots__ = ("number", "time_ns", "keypoints", "colours", "silhouette", "heads", "background", "sway")
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     TIME_NS_FIELD_NUMBER: _ClassVar[int]
     KEYPOINTS_FIELD_NUMBER: _ClassVar[int]
@@ -90,6 +90,7 @@ class Frame(_message.Message):
     SILHOUETTE_FIELD_NUMBER: _ClassVar[int]
     HEADS_FIELD_NUMBER: _ClassVar[int]
     BACKGROUND_FIELD_NUMBER: _ClassVar[int]
+    SWAY_FIELD_NUMBER: _ClassVar[int]
     number: int
     time_ns: int
     keypoints: bytes
@@ -97,7 +98,8 @@ class Frame(_message.Message):
     silhouette: Silhouette
     heads: bytes
     background: BackgroundMotion
-    def __init__(self, number: _Optional[int] = ..., time_ns: _Optional[int] = ..., keypoints: _Optional[bytes] = ..., colours: _Optional[bytes] = ..., silhouette: _Optional[_Union[Silhouette, _Mapping]] = ..., heads: _Optional[bytes] = ..., background: _Optional[_Union[BackgroundMotion, _Mapping]] = ...) -> None: ...
+    sway: bytes
+    def __init__(self, number: _Optional[int] = ..., time_ns: _Optional[int] = ..., keypoints: _Optional[bytes] = ..., colours: _Optional[bytes] = ..., silhouette: _Optional[_Union[Silhouette, _Mapping]] = ..., heads: _Optional[bytes] = ..., background: _Optional[_Union[BackgroundMotion, _Mapping]] = ..., sway: _Optional[bytes] = ...) -> None: ...
 
 class BackgroundMotion(_message.Message):
     __slots__ = ("reference", "lost", "matches")

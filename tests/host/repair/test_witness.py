@@ -15,6 +15,7 @@ from steadypose.repair.witness import reference_name
 from steadypose.simulation import Simulation, crowd, faults, mishaps, ring_rig
 from steadypose_device.background.witness import Witness
 from steadypose_proto.background import BackgroundMotion
+from steadypose_proto.sway import Sway
 from steadypose_proto.v1 import steadypose_pb2 as pb
 from tests.support import cli, lines, needs_shared, write_video
 
@@ -44,12 +45,12 @@ def error_deg(camera):
 
 
 def test_a_knock_in_an_empty_room_on_two_cameras_is_repaired():
-    kinds, camera = story([ROOM] * 5 + [KNOCKED] * 10)
-    assert kinds == ["suspect", "repaired"]
+    kinds, camera = story([ROOM] * 5 + [KNOCKED] * 12)
+    assert kinds == ["repaired"]
     assert error_deg(camera) < 0.02
 
 
-@pytest.mark.parametrize(("turn_deg", "kinds"), [(0.2, []), (0.3, ["suspect", "repaired"])])
+@pytest.mark.parametrize(("turn_deg", "kinds"), [(0.2, []), (0.3, ["repaired"])])
 def test_only_a_turn_beyond_the_measurements_own_error_counts(turn_deg, kinds):
     turn = rotation_matrix(np.radians([0, turn_deg, 0]))
     assert story(edited([ROOM] * 20, knocking(RIG["cam0"], turn)))[0] == kinds
@@ -57,13 +58,46 @@ def test_only_a_turn_beyond_the_measurements_own_error_counts(turn_deg, kinds):
 
 def test_a_knock_in_the_dark_is_repaired_when_the_light_comes_back():
     kinds, camera = story([ROOM] * 5 + [ROOM // 64] * 600 + [KNOCKED // 2] * 60)
-    assert kinds == ["suspect", "repaired"]
+    assert kinds == ["repaired"]
     assert error_deg(camera) < 0.02
 
 
-def test_a_camera_that_swings_and_comes_back_is_cleared_unchanged():
-    swings = [knocking(RIG["cam0"], rotation_matrix([0.02 * np.cos(step), 0, 0]))(ROOM) for step in range(20)]
-    assert story([ROOM] * 5 + swings + [ROOM] * 15) == (["suspect", "cleared"], RIG["cam0"])
+def test_a_camera_that_may_not_be_repaired_is_left_out_until_it_is_back():
+    fuser, film = Fuser(RIG, repair=False), [ROOM] * 5 + [KNOCKED] * 15 + [ROOM] * 15
+    kinds = []
+    for number, (motion, _) in enumerate(witness.witnessed(film, 30)):
+        fuser.witness(number / 30, {"cam0": motion})
+        kinds += [it.kind for it in fuser.step(number / 30, dict.fromkeys(RIG, NOBODY)).events]
+    assert kinds == ["suspect", "cleared"]
+
+
+def test_a_camera_that_swings_is_steadied_in_every_frame_and_comes_back_unchanged():
+    turns = [rotation_matrix([0.02 * np.cos(step), 0.01 * np.sin(step / 3), 0]) for step in range(20)]
+    film = [ROOM] * 5 + [knocking(RIG["cam0"], it)(ROOM) for it in turns] + [ROOM] * 40
+    sways = [sway for _, sway in witness.witnessed(film, 30)]
+    errors = [witness.steadying_error_deg(RIG["cam0"], *it) for it in zip(turns, sways[5:], strict=False)]
+    assert max(errors) < 0.1
+    assert sways[4] is sways[-1] is None
+    assert story(film) == ([], RIG["cam0"])
+
+
+def test_a_pan_is_followed_beyond_the_first_picture():
+    camera = replace(
+        RIG["cam0"], distortions=np.zeros(4), matrix=np.array([[900, 0, 319.5], [0, 900, 179.5], [0, 0, 1]])
+    )
+    wall, turns = (
+        np.hstack([ROOM, texture(2), texture(3)]),
+        [rotation_matrix([0, -it, 0]) for it in np.linspace(0, 0.6, 90)],
+    )
+    film = (cv2.warpPerspective(wall, camera.homography(it), (640, 360)) for it in turns)
+    *_, (_, sway) = witness.witnessed(film, 30)
+    assert witness.steadying_error_deg(camera, turns[-1], sway) < 0.2
+
+
+def test_a_sway_that_is_no_homography_is_refused():
+    for packed in (bytes(36), bytes(7), np.full(9, np.nan, "<f4").tobytes()):
+        with pytest.raises(InputError, match="homography"):
+            Sway.of_message(packed)
 
 
 def curtain(step):
@@ -96,6 +130,11 @@ def people_before_a_wall(step):
 )
 def test_whatever_else_changes_the_picture_is_no_knock(picture):
     assert story(map(picture, range(60)))[0] == []
+
+
+@pytest.mark.parametrize("picture", [curtain, people_before_a_wall])
+def test_what_moves_before_a_still_camera_is_no_sway(picture):
+    assert not any(sway for _, sway in witness.witnessed(map(picture, range(60)), 30))
 
 
 def test_a_knock_while_the_device_was_off_is_found_under_the_same_calibration_only(tmp_path):

@@ -9,6 +9,7 @@ import typer
 from steadypose.cli.options import (
     VIEW_ADDRESS,
     Distance,
+    End,
     FloorHeight,
     Fps,
     Heads,
@@ -25,6 +26,7 @@ from steadypose.cli.options import (
     Size,
     Skeleton,
     Space,
+    Start,
     Sync,
     Trust,
     Unit,
@@ -90,6 +92,8 @@ def process(
         typer.Option(metavar="FILE", help="A file or folder, from any tool. By default the people give one."),
     ] = None,
     fps: Fps = None,
+    start: Start = None,
+    end: End = None,
     causal: Annotated[
         bool, typer.Option("--causal", help="Use no later frames, as a live host does.")
     ] = False,

@@ -23,6 +23,7 @@ def render(cameras: Iterable[Camera], *, surveyed: bool = False, scale_from: str
             }
             | ({"size_guessed": True} if camera.size_guessed else {})
             | ({"rotation_count": camera.turns} if camera.turns else {})
+            | ({"backdrop": camera.backdrop.hex()} if camera.backdrop else {})
             for camera in cameras
         }
         | ({"metadata": metadata} if metadata else {})

@@ -1,5 +1,6 @@
 """One camera from one table, under the names that any tool gives its fields."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -116,6 +117,7 @@ def camera(name: str, table: Table) -> Camera:
         fisheye=_is_fisheye(name, own),
         size_guessed=not sized or own.get("sizeguessed") is True,
         turns=round(read("rotationcount").sum()) % 4 if "rotationcount" in own else 0,
+        backdrop=bytes.fromhex("".join(re.findall("[0-9a-f]{2}", str(own.get("backdrop", "")).lower()))),
     )
 
 
