@@ -109,9 +109,9 @@ def errors_m(scenes: list[Scene], truth: Floats) -> Floats:
     return np.bincount(frames, gaps(change)[0], len(scenes)) / np.bincount(frames, None, len(scenes)).clip(1)
 
 
-def fused(simulation: Simulation) -> list[Scene]:
+def fused(simulation: Simulation, seconds: float = SECONDS) -> list[Scene]:
     fuser = Fuser(simulation.rig, COCO17)
-    return [fuser.step(*frame) for frame in simulation.frames(np.arange(0, SECONDS, 1 / RATE))]
+    return [fuser.step(*frame) for frame in simulation.frames(np.arange(0, seconds, 1 / RATE))]
 
 
 def wrongly_sound(seed: int) -> tuple[int, int, float]:
@@ -128,6 +128,22 @@ def wrongly_sound(seed: int) -> tuple[int, int, float]:
     return len(sound), int((errors > WRONG_M).sum()), float(errors.max(initial=0))
 
 
+def swaying(seed: int) -> Floats:
+    """The errors of the sound frames of a rig whose every camera turns as in a hand, and sends no background."""
+    rng, rig, turn_deg = np.random.default_rng(seed), ring_rig(3 + seed % 2, seed=seed), 0.6 * (1 + seed % 5)
+    sways = {
+        name: mishaps.together(
+            *(mishaps.sway(turn_deg * it, rng.uniform(0.1, 0.4), -10 * rng.random()) for it in np.eye(3))
+        )
+        for name in rig
+    }
+    simulation = Simulation(
+        rig, crowd(1 + seed % 3, 9, seed=seed), faults.realistic(), seed=seed, mishaps=sways
+    )
+    sound = [it for it in fused(simulation, 2 * SECONDS) if it.status == RigStatus.SOUND]
+    return errors_m(sound, simulation.truth(np.array([it.time for it in sound]))) if sound else np.zeros(0)
+
+
 def sound_share(seed: int) -> float:
     return float(np.mean([scene.status == RigStatus.SOUND for scene in fused(draw(seed, 0).simulation)]))
 
@@ -140,6 +156,7 @@ def run(report: Report, *, quick: bool) -> None:
     with ProcessPoolExecutor() as pool:
         shares = 100 * np.array(list(pool.map(sound_share, range(draws // 5))))
         sound, wrong, worst_m = np.array(list(pool.map(wrongly_sound, range(draws), chunksize=5))).T
+        swayed_m = np.concatenate(list(pool.map(swaying, range(draws // 25))))
     report.figure(f"{len(shares)} sound simulated rigs: frames called sound, %", shares.mean(), least=99)
     report.figure("the same on the worst rig, %", shares.min())
     pairs = np.array([len(draw(seed).simulation.rig) == 2 for seed in range(draws)])
@@ -149,3 +166,5 @@ def run(report: Report, *, quick: bool) -> None:
         report.figure("of those, frames that are over 10 cm off", wrong[rows].sum(), most=0)
         report.figure("draws that have such a frame", np.count_nonzero(wrong[rows]), most=0)
         report.figure("the worst sound frame's error, cm", 100 * worst_m[rows].max(initial=0))
+    report.figure(f"{draws // 25} swaying rigs, from keypoints alone: frames called sound", len(swayed_m))
+    report.figure("the worst one's error, cm", 100 * swayed_m.max(initial=0), most=100 * WRONG_M)

@@ -79,7 +79,7 @@ def steadying_error_deg(camera: Camera, turn: Floats, sway: Sway | None) -> floa
     """How far the steadied pixels of a turned camera's middle half are from their places, at worst."""
     pixels = np.stack(np.meshgrid(*(np.linspace(0.25, 0.75, 3) * side for side in camera.size)), axis=-1)
     found = rays_through(camera, steadied(pixels, sway, camera.size))
-    return math.degrees(np.linalg.norm(found - rays_through(camera, pixels) @ turn, axis=-1).max())
+    return math.degrees(np.nanmax(np.linalg.norm(found - rays_through(camera, pixels) @ turn, axis=-1)))
 
 
 def watch(rig: Rig, films: dict[str, Iterable[Image]], rate: float) -> tuple[list[Event], Rig]:

@@ -1,11 +1,13 @@
 """Scales Pose2Sim's OpenSim model to an exported TRC file, and runs OpenSim's inverse kinematics on it.
 
     pip install pose2sim opensim    # in an environment of their own
-    python opensim_ik.py RUN/export/person-1.trc RUN/opensim
+    python opensim_ik.py RUN/export/person-1.trc RUN/opensim [MASS_KG]
 
-The new folder then holds the scaled model and its motion, which OpenSim's File menu opens.
+In a study's run, the participant's mass comes from the study's table. The new folder then holds the scaled
+model and its motion, which OpenSim's File menu opens.
 """
 
+import json
 import shutil
 import sys
 from itertools import compress
@@ -29,6 +31,7 @@ CENTRES_M = {
 }
 """By marker, its body and its place there, on the right side. The wrist is in line with the upper arm: the
 model's forearm slants outwards, which three points cannot show."""
+USUAL_KG = 70.0
 LEAN = 0.05
 """How far the unscaled model's shoulders are behind its hips, as a share of their height above them."""
 
@@ -71,14 +74,21 @@ def fit_shoulders(file: Path, trc: Path) -> None:
     model.printToXML(str(file))
 
 
-def main(trc: Path, folder: Path) -> None:
+def mass_kg(trc: Path) -> float:
+    """The participant's, in a run of a study. Otherwise it is an ordinary adult's."""
+    file = trc.parents[1] / "participant.json"
+    return float(json.loads(file.read_text("utf-8")).get("mass_kg", USUAL_KG)) if file.is_file() else USUAL_KG
+
+
+def main(trc: Path, folder: Path, mass: float | None = None) -> None:
+    mass = mass or mass_kg(trc)
     folder.mkdir(parents=True)
     trc = without_absences(trc, folder / trc.name)
     setup = centred(kinematics.get_opensim_setup_dir(), folder / "setup")
-    kinematics.perform_scaling(trc, MARKER_SET, folder, setup, use_simple_model=True)
+    kinematics.perform_scaling(trc, MARKER_SET, folder, setup, use_simple_model=True, subject_mass=mass)
     fit_shoulders(folder / f"{trc.stem}.osim", trc)
     kinematics.perform_IK(trc, folder, setup, MARKER_SET)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve())
+    main(Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve(), *map(float, sys.argv[3:]))

@@ -65,6 +65,15 @@ class Fuser:
     def rig_state(self) -> RigState:
         return self._tracker.rig_state
 
+    @property
+    def network_error(self) -> float:
+        """How many times the usual the network's errors are. It is measured, and can be set beforehand."""
+        return self._tracker.network_error
+
+    @network_error.setter
+    def network_error(self, size: float) -> None:
+        self._tracker.network_error = size
+
     def memory(self) -> TrackerState:
         """All that is known of its people, for another `Fuser` to `recall`."""
         return self._tracker.memory()

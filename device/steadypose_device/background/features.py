@@ -8,6 +8,8 @@ import numpy as np
 from steadypose_common.arrays import Floats, Image
 from steadypose_proto.sway import mapped
 
+REDUCED_PX = 480
+"""Pictures are divided by a whole number, to about this length."""
 CELLS = 14
 """Along each side. A cell gives at most one corner, so that one busy object cannot outvote the room."""
 EDGE_PX = 10
@@ -23,6 +25,18 @@ ROUND_TRIP_PX, MOST_DIFFERENCE = 0.4, 14.0
 """A match must lead back to its start, and its mean difference in `levelled` grey must stay under this."""
 
 _NONE: Any = None
+
+
+def reduction(size: tuple[int, ...]) -> int:
+    return max(1, round(max(size) / REDUCED_PX))
+
+
+def reduced(image: Image) -> Image:
+    """The green of a BGR picture, at a size that is cheap to search."""
+    factor = reduction(image.shape)
+    height, width = (side // factor for side in image.shape[:2])
+    green = cv2.extractChannel(image, 1)[: height * factor, : width * factor]
+    return np.asarray(cv2.resize(green, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def levelled(grey: Image) -> Image:

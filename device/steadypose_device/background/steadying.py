@@ -11,7 +11,7 @@ import numpy as np
 from steadypose_common.arrays import Floats, Image
 from steadypose_device.background import features
 from steadypose_proto.background import AGREEING, FEWEST_MATCHES, LEAST_SPREAD
-from steadypose_proto.sway import mapped
+from steadypose_proto.sway import Sway, mapped
 
 MATCH_PX = 0.6
 """A corner of the background may miss the homography by this much."""
@@ -35,6 +35,10 @@ class Steadier:
         self._keys, self._size = [_KeyPicture(picture, corners, np.eye(3))], np.array(picture.shape[::-1])
         self.from_rest: Floats = np.eye(3)
         """This leads from the picture at rest to the last one that was followed."""
+
+    @property
+    def sway(self) -> Sway:
+        return Sway.between(np.linalg.inv(self.from_rest).astype(float), (self._size[0], self._size[1]))
 
     def follow(self, picture: Image, hidden: Floats, *, far: bool) -> Floats | None:
         """The corners that were found, or None. Searching `far` costs several times as much."""
@@ -71,3 +75,17 @@ class Steadier:
         return (
             (fit[0], now[agreeing]) if (now[agreeing] / self._size).std(axis=0).min() > LEAST_SPREAD else None
         )
+
+
+def sway_between(rest: Image, picture: Image) -> Sway | None:
+    """That of a `levelled` picture against another. It is None if they do not show one background."""
+    corners = features.corners(rest, nobody := np.empty((0, 4)))
+    if len(corners) < FEWEST_MATCHES:  # A blank wall shows no move.
+        return Sway(np.eye(3))
+    steadier = Steadier(rest, corners)
+    # Each search starts from the last one's result, so that small errors of the first do not stay.
+    return (
+        steadier.sway
+        if all(steadier.follow(picture, nobody, far=True) is not None for _ in range(2))
+        else None
+    )

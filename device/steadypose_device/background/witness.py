@@ -7,10 +7,9 @@ picture's corners: it knows the lens, and so the turn. A knock, a sag and a hand
 
 import logging
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from zipfile import BadZipFile
 
-import cv2
 import numpy as np
 
 from steadypose_common.arrays import Floats, Image
@@ -20,8 +19,6 @@ from steadypose_device.background.steadying import Steadier
 from steadypose_proto.background import FEWEST_MATCHES, BackgroundMotion
 from steadypose_proto.sway import Sway
 
-REDUCED_PX = 480
-"""Pictures are divided by a whole number, to about this length."""
 STILL_SHARE = 0.25
 """If this share of the corners found are where they were, it is the others that moved, as on a curtain."""
 AROUND_PEOPLE = 0.2
@@ -64,7 +61,7 @@ class _Corners(NamedTuple):
 class Witness:
     def __init__(self, size: tuple[int, int], file: Path | None = None) -> None:
         """With a `file`, the reference outlasts the program, and so a knock while it was off is found."""
-        self._factor, self._file = max(1, round(max(size) / REDUCED_PX)), file
+        self._factor, self._file = features.reduction(size), file
         self._shape = size[1] // self._factor, size[0] // self._factor
         self._name = 0
         self._wanted: int | None = None
@@ -130,10 +127,7 @@ class Witness:
         return self._known if is_known else self._lost
 
     def _reduced(self, image: Image, people: Floats) -> _Reduction:
-        height, width = self._shape
-        green = cv2.extractChannel(image, 1)[: height * self._factor, : width * self._factor]
-        grey: Any = cv2.resize(green, (width, height), interpolation=cv2.INTER_AREA)
-        boxes = [np.empty((0, 4))]
+        grey, boxes = features.reduced(image), [np.empty((0, 4))]
         for person in people:
             if len(seen := person[person[:, 2] > SEEN, :2] / self._factor):
                 margin = AROUND_PEOPLE * np.ptp(seen, axis=0).max()
@@ -148,8 +142,7 @@ class Witness:
         steadier = self._steadier
         if not steadier or (places := steadier.follow(picture.levelled, picture.hidden, far=far)) is None:
             return False
-        height, width = np.divide(picture.image.shape[:2], self._factor)
-        self.sway = Sway.between(np.linalg.inv(steadier.from_rest).astype(float), (width, height))
+        self.sway = steadier.sway
         if not self._still_s:
             self._patches = self._patches_at(picture, places)
         return True

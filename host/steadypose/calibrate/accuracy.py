@@ -108,7 +108,8 @@ def _without_change_of_frame(fit: Fit) -> Floats:
     return np.eye(len(flat)) - flat @ np.linalg.pinv(flat * metres[:, None]) * metres
 
 
-def doubts(rig: Rig, skeleton: Skeleton, instants: Sequence[Instant]) -> list[str]:
+def doubts(rig: Rig, skeleton: Skeleton, instants: Sequence[Instant], network_error: float) -> list[str]:
     """For each instant with anyone in it, why its scene is not sound. A missing camera is no fault here."""
     tracker = Tracker(rig, skeleton)
+    tracker.network_error = network_error
     return ["" if (it := tracker.step(*instant).reason) == "absent" else it for instant in instants]

@@ -228,7 +228,7 @@ class _Problem:
         ]
         accuracy = accuracy_of(fit, covariance_of(fit, evidence, loose + spreads), halves)
         self._refuse_if_weak(fit, evidence, accuracy)
-        self._validate(halves, evidence.time[odd], evidence.time[~odd])
+        self._validate(halves, bias.error_size(fit, evidence), evidence.time[odd], evidence.time[~odd])
         return Solution(fit.rig, evidence, accuracy)
 
     def _refuse_if_weak(self, fit: Fit, evidence: Evidence, accuracy: Accuracy) -> None:
@@ -248,13 +248,15 @@ class _Problem:
         if not joints_m < (MOST_JOINTS_M if len(fit.rig) > 2 else MOST_JOINTS_OF_PAIR_M):
             raise _TooWeak(f"the take fixes people's joints only to {100 * joints_m:.0f} cm: {_advice(fit)}")
 
-    def _validate(self, halves: list[Rig], *fitted_times: Floats) -> None:
+    def _validate(self, halves: list[Rig], network_error: float, *fitted_times: Floats) -> None:
         """Each half's fit must give sound scenes in the other half of the take."""
         times = np.array([instant.time for instant in self.instants])
         gaps = np.array([np.abs(times[:, None] - own).min(axis=1) for own in fitted_times])
         found = Counter[str]()
         for rig, unseen in zip(halves, gaps > gaps[::-1], strict=True):
-            found.update(doubts(rig, self.skeleton, list(itertools.compress(self.instants, unseen))))
+            found.update(
+                doubts(rig, self.skeleton, list(itertools.compress(self.instants, unseen)), network_error)
+            )
         if (sound := found.pop("", 0)) < SOUND_SHARE * (sound + found.total()):
             raise InputError(
                 f"the best calibration fails on people whom it was not fitted to, since "

@@ -24,6 +24,7 @@ REASONS = {
     "suspect": "a camera disagreed with the others, and was left out",
     "undecided": "a camera is off, and the people did not show which, or how",
     "disagreement": "the cameras' rays miss each other by more than a network's errors explain",
+    "network": "the network's keypoints are rougher than usual, and no camera shows a fault",
     "unmatched": "the cameras see people where the other cameras see nobody",
     "duplicate": "people appear twice, each time to other cameras",
     "shape": "the bodies do not have human proportions",

@@ -41,6 +41,7 @@ def read_table(
 ) -> Sheet:
     """Its rows, by these columns' names. Titles and other columns are ignored.
 
+    An `optional` column may be missing, and a row lacks it where its cell is empty.
     A unit may follow a column's name, as in `x (mm)` or `x_mm`, or stand in a row below it or in each cell.
     """
     return parse_file(path, partial(_parse, texts=texts, numbers=numbers, optional=optional), limit_mb=4)
@@ -49,7 +50,7 @@ def read_table(
 def _parse(
     text: str, texts: tuple[str, ...], numbers: Mapping[str, Units], optional: tuple[str, ...]
 ) -> Sheet:
-    wanted, lines = [*texts, *(name for name in numbers if name not in optional)], text.splitlines()
+    wanted, lines = [name for name in (*texts, *numbers) if name not in optional], text.splitlines()
     titles = next(
         (n for n, line in enumerate(lines) if set(wanted) <= set(re.findall(r"[^\W_]+", line.lower()))), 0
     )
@@ -64,7 +65,8 @@ def _parse(
     header = rows.pop(0)[1] if rows else []
     columns, units = _columns(header, texts, numbers, wanted)
     numeric = {name: column for name, column in columns.items() if name in numbers}
-    if rows and not any(re.search(r"\d", _cell(rows[0][1], column)) for column in numeric.values()):
+    below = [_cell(rows[0][1], column) for column in numeric.values()] if rows else []
+    if any(below) and not re.search(r"\d", "".join(below)):
         below = rows.pop(0)[1]
         units |= {
             name: unit for name, it in numeric.items() if (unit := _cell(below, it).strip("()[]- ").lower())
@@ -86,15 +88,16 @@ def _parse(
             raise InputError(
                 f"line {number} has more cells than there are columns: a decimal comma needs quotes"
             )
-        found: dict[str, Any] = {name: _cell(row, columns[name]) for name in texts}
-        for name, column in numeric.items():
+        given = {name for name, column in columns.items() if name not in optional or _cell(row, column)}
+        found: dict[str, Any] = {name: _cell(row, columns[name]) for name in texts if name in given}
+        for name, column in (it for it in numeric.items() if it[0] in given):
             try:
                 found[name] = _number(_cell(row, column), marks, delimiter) * factors.get(name, 1.0)
             except ValueError as error:
                 raise InputError(
                     f"line {number}, column {name}: {_cell(row, column)[:40]!r} {error}"
                 ) from None
-        if empty := [name for name in texts if not found[name]]:
+        if empty := [name for name in texts if found.get(name) == ""]:
             raise InputError(f"line {number}, column {empty[0]}: it is empty")
         parsed.append(found)
     return Sheet(parsed, set(factors))

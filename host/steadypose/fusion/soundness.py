@@ -55,6 +55,7 @@ _KNEE = LAYOUT.joints.index("left_knee")
 class Soundness(Record):
     sums: Annotated[Floats, len(DOUBTS)]  # of each measure, fading with time
     counts: Annotated[Floats, len(DOUBTS)]
+    network_error: float  # as a multiple of the usual, once a job has measured it
     doubt: int  # the last one of the rig
     probation_s: float  # that is left of it
 
@@ -71,13 +72,17 @@ def _measured(track: Track) -> bool:
 
 
 @inline
-def _coarseness(track: Track, detection: Detection, camera: CameraRow) -> float:
-    """The factor on a network's errors: for a body that is small in the picture, or not whole."""
+def _coarseness(track: Track, detection: Detection, camera: CameraRow, measured: float) -> float:
+    """The factor on a network's errors: for a body that is small in the picture or not whole, or as
+    `measured`.
+    """
     distance = norm(minus(vector(track.centre), vector(camera.centre)))
     too_near = distance * detection.pixel * min(camera.size_px[0], camera.size_px[1]) < ADULT_M
     legless = detection.weight[_KNEE] + detection.weight[_KNEE + 1] < CONFIDENT_SCORE**2
     return (
-        math.sqrt(ray_variance(track, detection)) / BODY_NOISE_M * (CROPPED if too_near or legless else 1.0)
+        math.sqrt(ray_variance(track, detection))
+        / BODY_NOISE_M
+        * max(CROPPED if too_near or legless else 1.0, measured)
     )
 
 
@@ -207,7 +212,7 @@ def judge(
         people, shown = people + 1, math.sqrt(1 - 1.5 / track.view_count)  # a joint absorbs 3 of 2n degrees
         for v in range(track.view_count):
             detection = detections[track.views[v]]
-            coarseness = _coarseness(track, detection, cameras[detection.camera])
+            coarseness = _coarseness(track, detection, cameras[detection.camera], state.network_error)
             _add(state, DISAGREEMENT, detection.disagreement / (shown * coarseness), 1.0)
         _add_body(state, track)
         exchanged |= track.exchanged != 0 and track.id != 0

@@ -155,6 +155,8 @@ class Tracker:
         if self._excluded:
             present = tuple(name for name in present if name not in self._excluded)
         reason = DOUBTS[doubt] if doubt != NO_DOUBT else "undecided" if self.in_doubt else ""
+        if reason == "disagreement" and self.network_error > 1 and not self.in_doubt:
+            reason = "network"
         if not reason and len(present) < len(self.names):
             reason = "suspect" if self._excluded else "absent"
         status = _BLIND if len(present) < 2 else _DEGRADED if reason else _SOUND
@@ -209,7 +211,16 @@ class Tracker:
     def _forget_doubt(self) -> None:
         """A change may have ended its cause. Measures that raised none stay, as new ones are noisier."""
         if self.doubted:
-            self._soundness = new_table(Soundness, 1)
+            self._soundness["sums"] = self._soundness["counts"] = 0.0  # The probation goes on.
+
+    @property
+    def network_error(self) -> float:
+        """The network's errors as a multiple of the usual. Rays may miss by so much more in a sound scene."""
+        return max(float(self._soundness["network_error"][0]), 1.0)
+
+    @network_error.setter
+    def network_error(self, size: float) -> None:
+        self._soundness["network_error"] = size
 
     @property
     def rig_state(self) -> RigState:

@@ -17,6 +17,7 @@ from steadypose.offline.tracking import is_hosts_own
 from steadypose.runs.folder import SUMMARY, check_replaceable, read_summary, staged
 from steadypose_common.cache import cached, is_cached
 from steadypose_common.errors import InputError
+from steadypose_common.progress import progress_bars
 
 if TYPE_CHECKING:
     from steadypose.offline.videos import DetectionJob
@@ -101,7 +102,6 @@ def run_all(jobs: list[Job], pool: Pool) -> Iterator[tuple[Job, Outcome]]:
                 yield job, None
                 continue
             check_replaceable(job.out, overwrite=job.may_replace(), keep=job.inputs)
-            job.detections = _detections_of(job.files)
             left.append(job)
         except (InputError, OSError) as error:
             yield job, error
@@ -111,11 +111,8 @@ def run_all(jobs: list[Job], pool: Pool) -> Iterator[tuple[Job, Outcome]]:
             left.remove(job)
             yield job, result
 
-    videos = [(job, it) for job in left for it in job.detections if not is_cached(it.entry)]
-    for index, result in pool.results([Task(_detect, partial(tuple, [it])) for _, it in videos]):
-        if isinstance(result, bytes):
-            _keep({videos[index][1].entry: result})
-        yield from failed(videos[index][0], result)
+    for job, failure in detect_all(list(left), pool):
+        yield from failed(job, failure)
     found, tried = dict[Job, Any](), list(left)
     for index, result in pool.results([job.task(_prepare) for job in tried]):
         found[tried[index]] = result
@@ -123,6 +120,26 @@ def run_all(jobs: list[Job], pool: Pool) -> Iterator[tuple[Job, Outcome]]:
     found |= _agreed({job: found[job] for job in left if found[job] and job.files.calibration}, done)
     for index, outcome in pool.results([job.task(_finish, found[job]) for job in left]):
         yield left[index], outcome
+
+
+def detect_all(jobs: list[Job], pool: Pool) -> Iterator[tuple[Job, Exception]]:
+    """Bring the detections of the jobs' videos into this machine's cache. It gives each job that fails."""
+    failed = set()
+    for job in jobs:
+        try:
+            job.detections = _detections_of(job.files)
+        except (InputError, OSError) as error:
+            yield job, error
+    videos = [(job, it) for job in jobs for it in job.detections if not is_cached(it.entry)]
+    with progress_bars() as progress:
+        results = pool.results([Task(_detect, partial(tuple, [it])) for _, it in videos])
+        for index, result in progress.track(results, len(videos), description="Videos") if videos else ():
+            job, detection = videos[index]
+            if isinstance(result, bytes):
+                _keep({detection.entry: result})
+            elif job not in failed:
+                failed.add(job)
+                yield job, result
 
 
 def _agreed(found: dict[Job, Preparation], done: list[Job]) -> dict[Job, Preparation]:

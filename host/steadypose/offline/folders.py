@@ -93,8 +93,8 @@ class TakeFolder:
                 digest += _digest(entry)
                 return entry
 
-            with os.scandir(folder) as entries:
-                files = FrameFiles(folder, map(noted, entries))
+            with os.scandir(folder) as scanned:
+                files = FrameFiles(folder, map(noted, scanned))
             self._frame_files[folder] = files, digest
         return self._frame_files[folder][0]
 
@@ -118,7 +118,7 @@ class TakeFolder:
 
     def _listing(self, folder: Path) -> list[Path]:
         if folder not in self._listings:
-            self._listings[folder] = _entries(folder)
+            self._listings[folder] = entries(folder)
         return self._listings[folder]
 
     def _media(self, folder: Path, pattern: str | None = None, but: str | None = None) -> list[Path]:
@@ -205,7 +205,7 @@ def suggestion(names: Iterable[str], rig: Rig) -> str:
         return "Move it away, or calibrate it"
     spare = [name for name in strangers if name not in pairs]
     away = f"move {', '.join(spare)} away and " * bool(spare)
-    return f"If they are the same cameras, {away}say which is which. By their names alone, that may be to add {options}"
+    return f"If they are the same cameras, {away}say which is which. Going by names alone, add {options}"
 
 
 def _quoted(text: str) -> str:
@@ -218,7 +218,7 @@ def pictures_by_camera(path: Path) -> dict[str, Path]:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     paths: dict[str, Path] = {}
-    for entry in _entries(path) if path.is_dir() else [path]:
+    for entry in entries(path) if path.is_dir() else [path]:
         if entry.is_dir() or entry.suffix.lower() in VIDEO_SUFFIXES + PICTURE_SUFFIXES:
             name = entry.name if entry.is_dir() else entry.stem
             if (other := paths.setdefault(name, entry)) != entry:
@@ -228,7 +228,8 @@ def pictures_by_camera(path: Path) -> dict[str, Path]:
     return paths
 
 
-def _entries(folder: Path) -> list[Path]:
+def entries(folder: Path) -> list[Path]:
+    """What a folder holds, in natural order and without hidden files."""
     return sorted(
         (path for path in folder.iterdir() if path.name[0] != "."), key=lambda path: natural(path.name)
     )

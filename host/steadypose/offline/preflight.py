@@ -63,6 +63,7 @@ class Findings(NamedTuple):
     """The event and its details, for each camera that is mirrored or late."""
     instants: list[Instant]
     """A sample, from before any camera moved."""
+    network_error: float = 1.0
 
     @property
     def repaired(self) -> Rig:
@@ -116,7 +117,7 @@ def preflight(take: Take) -> Findings:
                 moved[name] = since
     kept = {name: it for name, it in changes.items() if it.details["since"] != moved.get(name, math.nan)}
     instants = [it for it in findings.instants if it.time < min(moved.values(), default=math.inf)]
-    return Findings(rig, kept, others, instants)
+    return Findings(rig, kept, others, instants, fuser.network_error)
 
 
 def _together(name: str, changes: dict[str, CameraChange]) -> list[str]:

@@ -56,7 +56,9 @@ class Preparation(NamedTuple):
                 reason = f"its recording starts {abs(delay):.3f} s {'early' if delay > 0 else 'late'}"
                 news.append((name, "delayed", {"delay_s": round(delay, 4), "reason": reason}))
             if camera.mirrored and self.calibrated:
-                news.append((name, "mirrored", {"since": None, "solved": ["mirror"]}))
+                news.append(
+                    (name, "mirrored", {"since": None, "reason": "its picture has left and right exchanged"})
+                )
         if found := self.findings:
             news += [(name, *event) for name, event in found.others.items()]
             news += [(name, "repaired", it.details | {"since": None}) for name, it in found.changes.items()]

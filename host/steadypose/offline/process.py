@@ -17,6 +17,7 @@ from steadypose.offline.tracking import is_hosts_own, replay, track
 from steadypose.runs.moment import Moment
 from steadypose.runs.verdict import refusal
 from steadypose.timing.alignment import SAME_INSTANT_S
+from steadypose.timing.takes import Take
 from steadypose_common.errors import InputError
 from steadypose_common.progress import progress_bars
 
@@ -27,7 +28,7 @@ def process(
     """Write the results into `folder`, and return their summary. A batch brings its `preparation`."""
     options = files.options
     source = {"path": str(files.path.absolute()), "fps": options.fps, "pattern": options.pattern}
-    about = {"input": source | {"names": dict(options.names)}, "recipe": files.recipe(fusion)}
+    about: dict[str, Any] = {"input": source | {"names": dict(options.names)}, "recipe": files.recipe(fusion)}
     looks, progress = None, progress_bars()
     if is_hosts_own(files, fusion):
         tracking = replay(files, fusion)
@@ -42,6 +43,7 @@ def process(
             looks = CloseLooks.of(jobs, take, progress) if fusion.refines else None
         take, preparation = with_named_height(take, preparation, options, fusion)
         announce(files, preparation)
+        about["network"] = _network(files, take, closely=bool(looks))
         tracking, about = track(take, preparation, fusion), about | preparation.summary()
     with progress:
         moments = progress.track(tracking.moments, tracking.length, description="Tracking")
@@ -55,6 +57,14 @@ def process(
     if preparation and fusion.repairs and (cause := refusal(summary)):
         raise InputError(f"{files.path}: {cause}")
     return summary
+
+
+def _network(files: TakeFiles, take: Take, *, closely: bool) -> str:
+    """Where the keypoints came from, in words."""
+    if not (jobs := files.detection_jobs(take.rig)):
+        return "a recording" if files.is_recording else "keypoint files"
+    name = "the user's own detector" if files.options.detector else next(iter(jobs.values())).choice.name
+    return name + ", then blazepose-heavy on crops from the 3D bodies" * closely
 
 
 def _within(moments: Iterable[Moment], start_s: float, end_s: float) -> Iterator[Moment]:

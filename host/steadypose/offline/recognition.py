@@ -22,10 +22,10 @@ from steadypose_common.errors import InputError
 
 BACKDROP_PX = 16
 """A backdrop is so many grey pixels each way, which is too few to show who was there."""
-ALIKE = 0.6
-"""Two backdrops of one camera correlate at least so well."""
+ALIKE = 0.55
+"""Two backdrops of one camera correlate so well on average, and at least half as well."""
 CLEARLY_ALIKE = 0.2
-"""No other camera's may come nearer to that than this."""
+"""Any other pairing must lose this much of the sum of those correlations."""
 BEAM = 24
 """So many partial pairings are followed up."""
 PARTNERS = 3
@@ -45,7 +45,7 @@ def _detail(backdrop: bytes) -> Floats:
     """A unit vector without the light, or what all pictures of a room share. A person sways it little."""
     grey = np.frombuffer(backdrop, np.uint8).reshape(BACKDROP_PX, BACKDROP_PX).astype(float)
     detail = (grey - cv2.blur(grey, (5, 5))).ravel()
-    detail = np.tanh(detail / (detail.std() + 1))
+    detail = np.tanh(detail / (np.median(np.abs(detail)) + 1))
     return detail / (np.linalg.norm(detail) + 1e-9)
 
 
@@ -55,11 +55,19 @@ def by_backdrops(clips: Mapping[str, bytes], rig: Rig) -> dict[str, str]:
     if not 0 < len(clips) <= len(cameras):
         return {}
     alike = np.array([*map(_detail, clips.values())]) @ np.array([_detail(it.backdrop) for it in cameras]).T
-    second, best = np.sort(alike, axis=1)[:, -2:].T
-    found = {cameras[c].name: clip for clip, c in zip(clips, alike.argmax(axis=1), strict=True)}
-    return (
-        found if len(found) == len(clips) and (best > np.maximum(ALIKE, second + CLEARLY_ALIKE)).all() else {}
-    )
+    from scipy.optimize import linear_sum_assignment  # It is slow to import.
+
+    rows, chosen = linear_sum_assignment(alike, maximize=True)
+    for row, c in zip(rows, chosen, strict=True):
+        without = alike.copy()
+        without[row, c] = -1
+        if (
+            alike[rows, chosen].sum() - without[linear_sum_assignment(without, maximize=True)].sum()
+            < CLEARLY_ALIKE
+        ):
+            return {}
+    is_alike = alike[rows, chosen].mean() > ALIKE and alike[rows, chosen].min() > ALIKE / 2
+    return {cameras[c].name: clip for clip, c in zip(clips, chosen, strict=True)} if is_alike else {}
 
 
 def by_geometry(take: Take, rig: Rig) -> dict[str, str]:

@@ -31,7 +31,7 @@ class Tracking(NamedTuple):
 
 
 def track(take: Take, preparation: Preparation, fusion: FusionOptions) -> Tracking:
-    method, aligner = _method(take, fusion), Aligner(SKELETON, live=False)
+    method, aligner = _method(take, preparation, fusion), Aligner(SKELETON, live=False)
     stepper = Stepper(method, fusion.extras.stages(method.rig))
 
     def moments() -> Iterator[Moment]:
@@ -66,10 +66,11 @@ def replay(files: TakeFiles, fusion: FusionOptions) -> Tracking:
     return Tracking(calibration, stepper, moments())
 
 
-def _method(take: Take, fusion: FusionOptions) -> Method:
+def _method(take: Take, preparation: Preparation, fusion: FusionOptions) -> Method:
     if fusion.method == "default":
         rig, trusting = scaled_rig(take.rig, 1 / take.stature), fusion.trust_calibration
         fuser = Fuser(rig, SKELETON, repair=fusion.repair, trust_calibration=trusting, motion=fusion.motion)
+        fuser.network_error = preparation.findings.network_error if preparation.findings else 1.0
         return fuser if take.stature == 1 else ScaledFuser(fuser, take.stature)
     if fusion.motion:
         raise InputError("--motion needs the default --method")

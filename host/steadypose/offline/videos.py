@@ -28,6 +28,7 @@ from steadypose_common.arrays import Floats, Image
 from steadypose_common.cache import cached, file_digest, trim
 from steadypose_common.errors import InputError
 from steadypose_common.progress import progress_bars
+from steadypose_device.background import features
 from steadypose_device.background.subtraction import Background, thresholded
 from steadypose_device.capture.sources import (
     Picture,
@@ -229,6 +230,14 @@ class VideoReader:
                     break
         assert self._last
         return self._last.image
+
+
+def first_picture(job: DetectionJob) -> Image:
+    """It is in the form in which backgrounds are compared."""
+    picture = next(between(open_footage(job.footage, job.input_options.fps), *job.span).pictures, None)
+    if not picture:
+        raise InputError(f"{job.footage.path} ends before its start")
+    return features.levelled(features.reduced(picture.image))
 
 
 def some_pictures(path: Path, count: int) -> Iterator[Image]:

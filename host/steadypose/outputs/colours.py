@@ -24,13 +24,14 @@ EVENTS = {
 }
 """By kind. The others are routine."""
 PEOPLE: tuple[Rgb, ...] = (
-    (255, 160, 60),
     (70, 200, 255),
-    (190, 230, 90),
     (255, 120, 220),
     (170, 150, 255),
-    (250, 240, 90),
+    (120, 240, 230),
+    (215, 175, 150),
+    (90, 130, 255),
 )
+"""None is like the green, amber or red of a status."""
 SKIN: Rgb = (214, 208, 200)
 
 

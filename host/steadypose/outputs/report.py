@@ -1,4 +1,4 @@
-"""A run on one page of HTML, which needs no script and no network: coverage, errors, repairs and gait.
+"""A run on one page of HTML, which needs no script and no network: coverage, errors, repairs and movement.
 
 Charts stretch to the page's width, and their words stand outside them, so that a phone can show both.
 """
@@ -11,9 +11,9 @@ import numpy as np
 
 from steadypose.core.rig import Rig
 from steadypose.outputs import colours
-from steadypose.outputs.gait_plots import gait_section
 from steadypose.outputs.history import CELL_M, RunHistory
-from steadypose.outputs.markup import BLUE, FAINT, INK, tag
+from steadypose.outputs.markup import BLUE, FAINT, INK, dot, page, tag, totals
+from steadypose.outputs.movement_section import movement_section
 from steadypose.outputs.overview import Facts, Narrator, Overview, Remark, Tally, stated_overview
 from steadypose.runs.reading.run import StoredRun
 from steadypose.runs.reading.states import ROUNDING_S
@@ -28,27 +28,10 @@ TALLEST = 8
 """The charts' scale ends at so many times the rig's usual error, so that one knock does not flatten them."""
 
 _TROUBLES = ("suspect", "undecided", "blocked", "lost", "absent")
-_STYLE = """
-body{font:16px/1.45 system-ui,sans-serif;max-width:58em;margin:1.5em auto;padding:0 14px;color:#1d2330;
-overflow-wrap:anywhere;font-variant-numeric:tabular-nums}
-h1{font-size:1.7em}h2{margin:1.6em 0 .3em}h3{margin:1em 0 .2em}p{margin:.4em 0;color:#556}
-small,dt,.axis{color:#667;font-size:13px}svg{display:block;width:100%}svg text{font-size:13px;fill:#556}
-dl{display:grid;grid-template-columns:repeat(auto-fill,minmax(8.5em,1fr));gap:8px;margin:0}
-dl div{padding:8px 12px;border-radius:8px;background:#f2f4f8}dd{margin:0;font-weight:600}
-.row{display:grid;grid-template-columns:17em minmax(0,1fr);gap:2px 12px;align-items:center;padding:6px 0;
-border-top:1px solid #e3e6ec}.row>*>small{display:block}.chart{position:relative}
-.chart small{position:absolute;top:0;right:2px}.axis{display:flex;justify-content:space-between}
-.axis>:last-child{text-align:right}.axis>:nth-child(2){text-align:center}
-i{display:inline-block;width:.7em;height:.7em;margin-right:.35em;border-radius:50%}
-.key span{margin-right:1em;white-space:nowrap}.damage{color:#b3261e}.map{max-width:420px;overflow:visible}
-.gait{overflow-x:auto}.gait svg,.gait table{min-width:700px}table{border-collapse:collapse;width:100%}
-td{padding:.3em .8em .3em 0;border-top:1px solid #e3e6ec}
-@media(max-width:640px){.row{grid-template-columns:minmax(0,1fr)}.row>:first-child>small{display:inline;
-margin-left:.5em}}"""
 
 
-def report_of(run: StoredRun) -> str:
-    history, tally, title = RunHistory(), Tally(), escape(run.path.resolve().name)
+def report_of(run: StoredRun, task: str = "walking") -> str:
+    history, tally = RunHistory(), Tally()
     for display in run.frames():
         history.add(display)
         tally.add(display)
@@ -58,24 +41,21 @@ def report_of(run: StoredRun) -> str:
     remarks = [it for it in Narrator().remarks(happenings) if (it.kind, it.frame) != ("connected", first)]
     parts = [f'<p class="damage">{escape(it)}.</p>' for it in run.remarks]
     parts += [
-        _totals(overview.totals),
+        totals(overview.totals),
         *(f"<p>{count}: {escape(why)}.</p>" for why, count in overview.reasons),
     ]
     parts += [f"<p>The scale comes from {escape(run.scale_from or 'the calibration that was given')}.</p>"]
     if history.last:
         charts = _Charts(history, remarks)
         parts += charts.coverage(), charts.cameras(history.last.rig, overview), _events(remarks)
-        parts += (_map(history, history.last.rig), f'<div class="gait">{gait_section(run)}</div>')
+        is_level = not isinstance(world := run.summary.get("world"), dict) or world.get("up")
+        parts.append(
+            _map(history, history.last.rig) if is_level else "<p>Up is not known, so no floor is drawn.</p>"
+        )
+        parts.append(movement_section(run, task))
     else:
         parts += "<p>The run has no frames.</p>", _events(remarks)
-    return f"""<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>
-<meta name="viewport" content="width=device-width, initial-scale=1"><style>{_STYLE}</style>
-<h1>{title}</h1>{"".join(parts)}</html>"""
-
-
-def _totals(facts: Facts) -> str:
-    cells = "".join(f"<div><dt>{label}</dt><dd>{escape(value)}</dd></div>" for label, value in facts)
-    return tag("dl", cells, id="totals")
+    return page(run.path.resolve().name, "".join(parts))
 
 
 def _events(remarks: list[Remark]) -> str:
@@ -84,7 +64,7 @@ def _events(remarks: list[Remark]) -> str:
     rows = [
         _row(
             f"frame {it.frame} <small>{it.time:.2f} s</small>",
-            _dot(it.colour or FAINT)
+            dot(it.colour or FAINT)
             + tag("b", escape(f"{it.subject} {it.kind}"))
             + tag("small", escape(it.account)),
         )
@@ -217,12 +197,8 @@ def _line(steps: str, colour: str, width: float) -> str:
     return tag("path", d=steps, stroke=colour, stroke_width=width, **looks)
 
 
-def _dot(colour: str) -> str:
-    return tag("i", style=f"background:{colour}")
-
-
 def _key(entries: Iterable[tuple[str, colours.Rgb]]) -> str:
-    marks = " ".join(f"<span>{_dot(colours.css(colour))}{name}</span>" for name, colour in entries)
+    marks = " ".join(f"<span>{dot(colours.css(colour))}{name}</span>" for name, colour in entries)
     return f'<p class="key">{marks}</p>'
 
 

@@ -3,6 +3,7 @@
 A network misplaces a body in the same way for as long as it sees the same thing. So the evidence is counted
 in places and parts of the body, not in frames. The mean residuals of those cells are Gaussian, with a share
 that is common to the view, one for each place, one for each part, and one for each part at each place.
+The size of all of them is measured on the take, by how its joints scatter.
 """
 
 from typing import NamedTuple
@@ -10,8 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from steadypose.fusion.records import LAYOUT, LIMBS_END
-from steadypose.fusion.tuning import BODY_NOISE_M, CROPPED, PIXEL_NOISE_PX
+from steadypose.fusion.tuning import BODY_NOISE_M, CROPPED, OUTLIER_VIEW_M, PIXEL_NOISE_PX
 from steadypose.geometry.camera import Camera
+from steadypose.repair.bundle import Fit, ray_counts
+from steadypose.repair.evidence import Evidence
 from steadypose.repair.schur import Bundle
 from steadypose_common.arrays import Floats
 
@@ -21,9 +24,14 @@ MOST_PLACES = 24
 VIEW_M, AT_PLACE_M, PART_M, PART_AT_PLACE_M, JITTER_M = 0.008, 0.011, 0.008, 0.01, 0.02
 """Standard deviations of the four shares, for people seen whole; and of one joint in one frame."""
 OUTLIER_M = 0.1
-LEGLESS = 0.3, 0.8
-"""Shares of bodies without knees: up to the first they hide each other's, and from the second none show."""
+HARM_M = 0.08
+USUAL_SCATTER_M = 0.031
+"""An ordinary network's steady errors scatter by at most this much about each body's mean error.
 
+One that scatters more misplaces whole bodies more still, about as the square of it.
+"""
+WORST_NETWORK = 2.0
+"""No network errs by more than so many times the usual."""
 _PARTS: tuple[str | tuple[str, ...], ...] = (
     "shoulder",
     "elbow",
@@ -43,8 +51,6 @@ class Significance(NamedTuple):
     """The chi-square that a correction removes, in units of what it leaves, or else of the usual bias."""
     misfit: float
     """What it leaves, for each degree of freedom. It is 1 at the usual bias."""
-    legless: float
-    """The share of the bodies that were seen without knees."""
 
 
 def centres(bundle: Bundle) -> Floats:
@@ -63,26 +69,44 @@ def count_places(places: Floats) -> float:
     return float(1 / _likeness(places).mean()) if len(places) else 0.0
 
 
-def coarseness(camera: Camera, places: Floats) -> float:
+def _coarseness(camera: Camera, places: Floats) -> float:
     """The factor on a network's errors, in metres, for people who are small in the picture."""
     pixel_m = np.median(np.linalg.norm(places - camera.centre, axis=1)) / camera.matrix[0, 0]
     return float(np.hypot(1, pixel_m * PIXEL_NOISE_PX / BODY_NOISE_M))
 
 
-def legless_share(residuals: Floats) -> float:
-    """From (detections, joints) residuals, NaN where unknown."""
-    return float(np.isnan(residuals[:, _KNEES]).all(axis=1).mean())
+def error_size(fit: Fit, evidence: Evidence) -> float:
+    """How many times the usual the network's bias is, by what a fit of all the cameras leaves.
+
+    A wrong calibration moves a view's whole body, whereas a network's bias scatters its joints about that.
+    """
+    bundle, counts = fit.bundle, ray_counts(fit.bundle)[:, None, :LIMBS_END]
+    weights, places = bundle.weights[:, None, :LIMBS_END] * (counts > 1), centres(bundle)
+    residuals = fit.reduced.residual[..., :LIMBS_END] / np.sqrt(1 - 1.5 / counts.clip(2))
+    weights = weights * (np.linalg.norm(residuals, axis=1, keepdims=True) < OUTLIER_VIEW_M)
+    shares = weights / (weights.sum(axis=2, keepdims=True) + 1e-12)
+    scatter = np.sqrt(shares) * (residuals - (shares * residuals).sum(axis=2, keepdims=True))
+    for c, camera in enumerate(fit.rig.values()):
+        if (rows := bundle.camera == c).any():
+            scatter[rows] /= _coarseness(camera, places[rows])
+    # Jitter drops out of the product of one view's scatter with its next.
+    identity = evidence.identity[bundle.person]
+    order = np.lexsort((evidence.time[bundle.person], identity, bundle.camera))
+    is_next = (np.diff(identity[order]) == 0) & (np.diff(bundle.camera[order]) == 0)
+    steady = (scatter[order[1:]] * scatter[order[:-1]])[is_next].sum() / max(is_next.sum(), 1)
+    # A network misplaces all bodies without legs alike, which shows as no scatter.
+    legless = (bundle.weights[:, _KNEES] == 0).all(axis=1).mean()
+    return float(np.clip(steady / USUAL_SCATTER_M**2, CROPPED ** (legless**2), WORST_NETWORK))
 
 
-def by_legs(legless: float, whole: float, without: float) -> float:
-    """A limit for this share of legless bodies, from those for whole ones and for ones `without` legs."""
-    return float(np.interp(legless, LEGLESS, (whole, without)))
+def harm_m(camera: Camera, places: Floats, size: float) -> float:
+    """A camera that misses whole bodies by more than this spoils them. A network's bias reaches half of it."""
+    return HARM_M * size * _coarseness(camera, places)
 
 
-def significance(camera: Camera, places: Floats, before: Floats, after: Floats) -> Significance:
+def significance(camera: Camera, places: Floats, before: Floats, after: Floats, size: float) -> Significance:
     """From one camera's (detections, 3, joints) residuals in metres, NaN where unknown."""
-    legless = legless_share(after[:, 0])
-    size, seeds = coarseness(camera, places) * CROPPED**legless, [0]
+    size, seeds = size * _coarseness(camera, places), [0]
     gaps = np.linalg.norm(places - places[0], axis=1)
     while gaps.max() > PLACE_M and len(seeds) < MOST_PLACES:
         seeds.append(int(gaps.argmax()))
@@ -104,4 +128,4 @@ def significance(camera: Camera, places: Floats, before: Floats, after: Floats) 
         (means * np.linalg.solve(covariance, means)).sum(axis=0).reshape(2, 2).sum(axis=1)
     )
     misfit = chi2_after / (2 * len(cells))
-    return Significance(float((chi2_before - chi2_after) / max(misfit, 1.0)), float(misfit), legless)
+    return Significance(float((chi2_before - chi2_after) / max(misfit, 1.0)), float(misfit))

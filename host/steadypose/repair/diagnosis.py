@@ -69,7 +69,7 @@ def diagnose(snapshot: Snapshot) -> Diagnosis:
     survey = adjust(
         retracked.rig, evidence.bundle, diagonal_priors(np.tile(SURVEY, (len(names), 1))), steps=6
     )
-    evidence = evidence._replace(bundle=survey.bundle)
+    evidence, size = evidence._replace(bundle=survey.bundle), bias.error_size(survey, evidence)
     calibration = Rig(
         replace(it, mirrored=retracked.rig[it.name].mirrored) for it in snapshot.calibration.values()
     )
@@ -91,18 +91,18 @@ def diagnose(snapshot: Snapshot) -> Diagnosis:
     ):
         return undecided(judged, LENSES)
     unmatched = set(np.flatnonzero(coverage < MATCHED).tolist())
-    harmful = validation.harmful_cameras(snapshot.rig, evidence) | unmatched
+    harmful = validation.harmful_cameras(snapshot.rig, evidence, size) | unmatched
     waiting = {c for c in cameras_of(faults) if snapshot.may_wait and names[c] in snapshot.suspects}
     only_late = not zoomed and {part for _, part in faults} == {"delay"}
     if (
         not (harmful or only_late or (zoomed and jumped))
-        and bias.count_places(bias.centres(evidence.bundle)) < ONE_PLACE
+        and bias.count_places(bias.centres(evidence.bundle)) < ONE_PLACE * size**2
     ):
-        return Diagnosis(sound=[names[c] for c in sorted(judged - waiting)])
+        return Diagnosis(sound=[names[c] for c in sorted(judged - waiting)], network_error=size)
     if zoomed:
         # With most cameras free as well, a zoom would fit anything, such as someone and their reflection.
         may_repair = snapshot.may_repair and not mirrored and 2 * len(cameras_of(faults)) < len(judged)
-        repairs = validation.common_zoom(snapshot, guess, evidence, faults) if may_repair else []
+        repairs = validation.common_zoom(snapshot, guess, evidence, faults, size) if may_repair else []
         if not repairs:
             return undecided(judged, LENSES)
         return Diagnosis(repairs, sudden=_zoomed_at_onset(snapshot, repairs, evidence))
@@ -121,13 +121,16 @@ def diagnose(snapshot: Snapshot) -> Diagnosis:
         return undecided(judged, TWO_GROUPS)
     faults |= {(c, "mirror") for c in mirrored & judged}
     reflected = partial(reflection_gain, retracked, start=start)
-    diagnosis = verdicts(snapshot, fit, evidence._replace(bundle=fit.bundle), faults, harmful, reflected)
+    diagnosis = verdicts(
+        snapshot, fit, evidence._replace(bundle=fit.bundle), faults, harmful, size, reflected
+    )
     diagnosis.sound = [name for name in diagnosis.sound if names.index(name) not in waiting]
     # A camera that was found anew must have found most of its people, and not just one who happens to fit.
     for repair in [it for it in diagnosis.repairs if it.camera.name in snapshot.suspects]:
         if coverage[names.index(repair.camera.name)] < REFOUND:
             diagnosis.repairs.remove(repair)
     diagnosis.suspects |= {names[c]: UNMATCHED for c in unmatched if names[c] in snapshot.suspects}
+    diagnosis.network_error = None if faults or harmful else size
     return diagnosis
 
 

@@ -80,5 +80,7 @@ class Diagnosis:
     """Cameras that are to be used as they are."""
     pending: list[str] = field(default_factory=list)
     """Cameras with a step change that the people have yet to bear out. They stay in use meanwhile."""
+    network_error: float | None = None
+    """Where every camera is sound, this is the size of the network's errors."""
     sudden: bool = False
     """Whether the people changed their size at the onset, so that the lenses were right until then."""

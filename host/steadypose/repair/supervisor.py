@@ -18,6 +18,8 @@ RELAPSE_S = 3.0
 """A camera that needs repair after repair, this far apart, is swaying, and must hold still for as long."""
 FIRST_AUDIT_S, AUDIT_FACTOR = 15.0, 4.0
 """A fault of all lenses alike raises no alarm, so a job also looks unasked, ever more rarely."""
+FADING = 0.95
+"""Each job keeps at least this share of the network's measured error."""
 MOVED = "its background has moved"
 
 
@@ -154,6 +156,8 @@ class Supervisor:
     def _apply(self, snapshot: Snapshot, diagnosis: Diagnosis) -> None:
         states, incident = self._states, self._incident
         assert incident
+        if size := diagnosis.network_error:  # A network's errors come and go, so a lesser size counts slowly.
+            self._tracker.network_error = max(size, FADING * self._tracker.network_error)
         incident.shaking = SHAKING in diagnosis.suspects.values()
         for repair in diagnosis.repairs:
             if "common_zoom" in repair.details["solved"]:

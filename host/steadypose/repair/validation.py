@@ -38,10 +38,6 @@ PARTS = 4
 FEWEST_JOINTS = 40
 BETTER, BETTER_PLACED = 0.92, 0.85
 """The most that may be left of the held-out error: by a repair, and by a new place against a mere turn."""
-LEFT_OF_LEGLESS = 0.3
-"""The same for any change, from bodies without legs: a network misplaces those of all people alike."""
-HARM_M = 0.08
-"""A camera that misses whole bodies by more than this spoils them. A network's bias reaches half of it."""
 ZOOM_PLACES = 1.9
 """A change to all focal lengths shows only between people at different places."""
 WOBBLE_INSTANTS = 12
@@ -71,6 +67,7 @@ class Candidate(NamedTuple):
 
     repair: Repair
     places: float
+    """They are counted as for an ordinary network. One that errs twice as much needs four times as many."""
     people: int
     """The most at one time."""
     significance: bias.Significance
@@ -123,7 +120,9 @@ def _details(
     }
 
 
-def candidates(snapshot: Snapshot, rig: Rig, evidence: Evidence, faults: Hypothesis) -> dict[int, Candidate]:
+def candidates(
+    snapshot: Snapshot, rig: Rig, evidence: Evidence, faults: Hypothesis, size: float
+) -> dict[int, Candidate]:
     """By camera, those of `rig`'s repairs that bring it nearer to the people whom the sound cameras give."""
     names, faulty = list(rig), cameras_of(faults)
     anchors = set(evidence.bundle.camera.tolist()) - faulty
@@ -147,20 +146,20 @@ def candidates(snapshot: Snapshot, rig: Rig, evidence: Evidence, faults: Hypothe
         rows = (camera_of == c) & (time > (refining.fitted_until if refining else -np.inf))
         comparison = _compare(before.pixels[rows], after.pixels[rows])
         long_enough = evidence.of(evidence.seen_by([c])).span_s > 2 * abs(new.delay - old.delay)
-        if long_enough and comparison.ratio < (1.0 if refining else BETTER):
+        if long_enough and comparison.ratio < BETTER ** (size - bool(refining)):
             solved = sorted((part for camera, part in faults if camera == c), reverse=True)
             rows &= np.isfinite(after.pixels).any(axis=1)
             places = bias.centres(evidence.bundle)[rows]
             found[c] = Candidate(
                 Repair(new, _details(old, new, solved, comparison, [names[it] for it in anchors])),
-                bias.count_places(places),
+                bias.count_places(places) / size**2,
                 int(np.unique(time[rows], return_counts=True)[1].max()),
-                bias.significance(new, places, before.metres[rows], after.metres[rows]),
+                bias.significance(new, places, before.metres[rows], after.metres[rows], size),
             )
     return found
 
 
-def harmful_cameras(rig: Rig, evidence: Evidence) -> set[int]:
+def harmful_cameras(rig: Rig, evidence: Evidence, size: float) -> set[int]:
     """Those that, as they are calibrated, miss whole bodies by more than a network's bias does."""
     bundle, harmful = evidence.bundle, set()
     counts, places = ray_counts(bundle), bias.centres(bundle)
@@ -169,26 +168,27 @@ def harmful_cameras(rig: Rig, evidence: Evidence) -> set[int]:
     for c, camera in enumerate(rig.values()):
         if (rows := (bundle.camera == c) & np.isfinite(metres).any(axis=(1, 2))).any():
             offsets = np.linalg.norm(np.nanmean(metres[rows], axis=2), axis=1)
-            if np.median(offsets) > HARM_M * bias.coarseness(camera, places[rows]):
+            if np.median(offsets) > bias.harm_m(camera, places[rows], size):
                 harmful.add(c)
     return harmful
 
 
-def common_zoom(snapshot: Snapshot, guess: Rig, evidence: Evidence, faults: Hypothesis) -> list[Repair]:
+def common_zoom(
+    snapshot: Snapshot, guess: Rig, evidence: Evidence, faults: Hypothesis, size: float = 1.0
+) -> list[Repair]:
     """A change to all focal lengths, if it holds on held-out time. `guess` has any other `faults` mended."""
     bundle, odd = evidence.bundle, evidence.parts(PARTS) % 2 == 1
-    if bias.count_places(bias.centres(bundle)) < ZOOM_PLACES or evidence.instants < PARTS:
+    if bias.count_places(bias.centres(bundle)) < ZOOM_PLACES * size or evidence.instants < PARTS:
         return []
     judged, after = np.unique(bundle.camera).tolist(), np.empty(bundle.weights.shape)
     before = residuals(fit_hypothesis(guess, evidence, faults), bundle, judged).pixels
     for tested in (odd, ~odd):
         fitted = fit_hypothesis(guess, evidence.of(~tested), faults, zoomed=True)
         after[tested[bundle.person]] = residuals(fitted, evidence.of(tested).bundle, judged).pixels
-    left = bias.by_legs(bias.legless_share(after), BETTER, LEFT_OF_LEGLESS)
-    if not _compare(before, after).ratio < (1.0 if snapshot.rezoom else left):
+    if not _compare(before, after).ratio < (1.0 if snapshot.rezoom else BETTER):
         return []
     fitted, old = fit_hypothesis(guess, evidence, faults, zoomed=True), list(snapshot.rig.values())
-    if harmful_cameras(fitted, evidence):  # as where one of them has taken a poster for a person
+    if harmful_cameras(fitted, evidence, size):  # as where one of them has taken a poster for a person
         return []
     zoom = np.exp(np.median([change_between(guess[it], fitted[it])[ZOOM] for it in guess]))
     repairs = []

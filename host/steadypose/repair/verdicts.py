@@ -8,7 +8,6 @@ from collections.abc import Callable
 
 from steadypose.geometry.camera import Camera
 from steadypose.repair import validation
-from steadypose.repair.bias import by_legs
 from steadypose.repair.bundle import Fit
 from steadypose.repair.evidence import Evidence
 from steadypose.repair.hypotheses import SHORT_SPAN_S, Hypothesis, cameras_of
@@ -29,8 +28,6 @@ LEFT, LEFT_OF_MANY, LEFT_BY_SHIFT = 0.7, 0.8, 0.4
 """The most that a change may leave of a steady error; one that several people show beyond doubt; and a new
 place, whose six degrees of freedom fit much of any bias.
 """
-LEFT_BY_DELAY_OF_LEGLESS = 0.8
-"""The same by a delay alone, on bodies without legs, whose bias turns with their heading."""
 MISFIT, LONE_MISFIT = 3.5, 2.0
 """The most that a large change may leave, against a network's usual bias: of several people, and of one."""
 REFLECTION = {"turn": 0.03, "shift": -0.1}
@@ -47,6 +44,7 @@ def verdicts(
     evidence: Evidence,
     faults: Hypothesis,
     harmful: set[int],
+    size: float,
     reflection_gain: Callable[[Camera], float],
 ) -> Diagnosis:
     names, judged, faulty = list(snapshot.rig), set(evidence.bundle.camera.tolist()), cameras_of(faults)
@@ -57,7 +55,7 @@ def verdicts(
         alone = len(shaking) == 1 and len(judged) > 2 and evidence.span_s >= SHORT_SPAN_S
         if alone or names[c] in snapshot.suspects or (c in faulty and evidence.span_s >= SHORT_SPAN_S):
             diagnosis.suspects[names[c]] = SHAKING
-    candidates = validation.candidates(snapshot, fit.rig, evidence, faults) if faulty - shaking else {}
+    candidates = validation.candidates(snapshot, fit.rig, evidence, faults, size) if faulty - shaking else {}
     for c in sorted(faulty - shaking):
         name, candidate = names[c], candidates.get(c)
         posed = any(camera == c and part != "delay" for camera, part in faults)
@@ -65,10 +63,10 @@ def verdicts(
             diagnosis.sound += [name] * (posed and c not in harmful and name not in snapshot.stepped)
             continue
         if snapshot.refining or not posed:
-            shown = bool(snapshot.refining) or _leaves_less(candidate, 1.0, LEFT_BY_DELAY_OF_LEGLESS)
+            shown = bool(snapshot.refining) or _leaves_less(candidate, 1.0, size)
             proven = repairable = shown and not validation.still(evidence.bundle)
         else:
-            proven = _proven(snapshot, candidate)
+            proven = _proven(snapshot, candidate, size)
             repairable = proven and name not in snapshot.unmoved
             repairable = repairable and not (c in harmful and _mistaken(candidate, reflection_gain))
         if repairable and snapshot.may_repair and not validation.misfits(fit, evidence, c):
@@ -87,24 +85,24 @@ def verdicts(
     return diagnosis
 
 
-def _proven(snapshot: Snapshot, candidate: Candidate) -> bool:
+def _proven(snapshot: Snapshot, candidate: Candidate, size: float) -> bool:
     details, gain = candidate.repair.details, candidate.significance.gain
     shifted, alone = "shift" in details["solved"], candidate.people == 1
     places = max(PLACES[part] for part in details["solved"]) + alone * PLACES_A_METRE * details["shift_m"]
     if candidate.places < places:
         return False
     left = LEFT_BY_SHIFT if shifted else LEFT_OF_MANY if gain > GAIN and not alone else LEFT
-    if gain > GAIN / candidate.people and _leaves_less(candidate, left, validation.LEFT_OF_LEGLESS):
+    if gain > GAIN / candidate.people and _leaves_less(candidate, left, size):
         return True
-    if alone or shifted or not _leaves_less(candidate, 1.0, LEFT):
+    if alone or shifted or not _leaves_less(candidate, 1.0, size):
         return False
     return gain > SUDDEN_GAIN and _sudden(snapshot, candidate)
 
 
-def _leaves_less(candidate: Candidate, of_whole: float, of_legless: float) -> bool:
-    """Of the error than this share."""
-    details, left = candidate.repair.details, by_legs(candidate.significance.legless, of_whole, of_legless)
-    return bool(details["after_px"] <= left * details["before_px"])
+def _leaves_less(candidate: Candidate, share: float, size: float) -> bool:
+    """Whether it leaves less of the error than this share. A worse network's bias can fake a larger gain."""
+    details = candidate.repair.details
+    return bool(details["after_px"] <= share / size * details["before_px"])
 
 
 def _sudden(snapshot: Snapshot, candidate: Candidate) -> bool:

@@ -21,7 +21,7 @@ MATCH_ERROR, LENS_ERROR = 1.5e-3, 0.02
 """A match may miss by this share of the picture's length, and by this share of how far it has moved."""
 
 
-class _Turn(NamedTuple):
+class CameraTurn(NamedTuple):
     rotation: Floats
     """(3, 3) from the camera's axes at its reference picture to those of now."""
     features: int = 0
@@ -33,10 +33,10 @@ def reference_name(camera: Camera) -> int:
     return zlib.crc32(b"".join((it.round(6) + 0.0).tobytes() for it in (camera.rotation, camera.translation)))
 
 
-def _turn(camera: Camera, matches: Floats) -> _Turn | None:
+def turn_of(camera: Camera, matches: Floats) -> CameraTurn | None:
     """By RANSAC. None if no turn explains the matches, as when things have moved and not the camera."""
     if not len(matches):
-        return _Turn(np.eye(3))
+        return CameraTurn(np.eye(3))
     rays = rays_through(camera, matches)
     usable = np.isfinite(rays).all(axis=(1, 2))
     if usable.sum() < FEWEST_MATCHES:
@@ -66,7 +66,7 @@ def _turn(camera: Camera, matches: Floats) -> _Turn | None:
     if spread(agreeing.astype(float)).min() < LEAST_SPREAD:
         return None
     error_px = np.median(misses(rotation)[agreeing]) * limit * camera.matrix[0, 0]
-    return _Turn(rotation, int(agreeing.sum()), float(error_px))
+    return CameraTurn(rotation, int(agreeing.sum()), float(error_px))
 
 
 class BackgroundEvidence:
@@ -76,14 +76,14 @@ class BackgroundEvidence:
         self.motion: BackgroundMotion | None = None
         self.since = math.inf
         """From when the picture has held as it is. Infinite while it is no evidence."""
-        self._turn: _Turn | None = None
+        self._turn: CameraTurn | None = None
         self._calibrated: Floats | None = None
         """The turn at which the camera's calibration was true."""
 
     def take(self, camera: Camera, motion: BackgroundMotion, time: float) -> None:
         if not self.motion or motion.reference != self.motion.reference:
             self._calibrated = np.eye(3) if motion.reference == reference_name(camera) else None
-        self.motion, self._turn = motion, None if motion.matches is None else _turn(camera, motion.matches)
+        self.motion, self._turn = motion, None if motion.matches is None else turn_of(camera, motion.matches)
         self.since = time if self._turn else math.inf
         if self._calibrated is None:
             self.rebase()

@@ -11,7 +11,7 @@ from typing import Any
 
 from steadypose_common.cache import file_digest
 from steadypose_common.errors import InputError
-from steadypose_common.text import parse_file
+from steadypose_common.text import natural, parse_file
 
 FORMAT_VERSION = 1
 POSES, EVENTS, CALIBRATION, SUMMARY, RECORDING = FILES = (
@@ -64,7 +64,7 @@ def staged(
 
     Only one run at a time may write to a folder. If `overwrite` is a function, it is asked once that is so.
     """
-    with _alone_in(folder):
+    with alone_in(folder):
         overwrite = overwrite() if callable(overwrite) else overwrite
         check_replaceable(folder, overwrite=overwrite, keep=keep)
         for left in folder.glob(f"{_SCRATCH}run-*"):  # A run that was killed has left it.
@@ -85,10 +85,37 @@ def publish(folder: Path, targets: Mapping[Path, Path], *, overwrite: bool) -> N
     for draft, target in targets.items():
         target.parent.mkdir(exist_ok=True)
         if (folder / EVENTS).exists():
-            line = json.dumps([target.relative_to(folder).as_posix(), file_digest(draft)])
-            with (folder / LEDGER).open("a", encoding="utf-8") as ledger:
-                ledger.write(line + "\n")
+            _note(folder, target, draft)
         draft.replace(target)
+
+
+def write_ours(folder: Path, name: str, text: str) -> None:
+    """Write a file that is made of results, unless it already has this text."""
+    with scratch_in(folder) as scratch:
+        (draft := Path(scratch, name)).write_bytes(text.encode(errors="replace"))
+        if not ((folder / name).is_file() and (folder / name).read_bytes() == draft.read_bytes()):
+            _note(folder, folder / name, draft)
+            draft.replace(folder / name)
+
+
+def is_ours(folder: Path, name: str) -> bool:
+    """Whether nothing of the user's is lost if this file is replaced."""
+    return not (folder / name).exists() or folder / name in _derived(folder)
+
+
+def runs_in(path: Path) -> list[Path]:
+    """The runs in a batch's folder, or else the path itself."""
+    if not path.is_dir() or (path / EVENTS).exists() or (path / POSES).exists():
+        return [path]
+    found = (
+        it.parent for it in path.rglob(POSES) if not any(own[0] == "." for own in it.relative_to(path).parts)
+    )
+    return sorted(found, key=lambda it: natural(str(it))) or [path]
+
+
+def _note(folder: Path, target: Path, draft: Path) -> None:
+    with (folder / LEDGER).open("a", encoding="utf-8") as ledger:
+        ledger.write(json.dumps([target.relative_to(folder).as_posix(), file_digest(draft)]) + "\n")
 
 
 def check_free(targets: Iterable[Path], *, overwrite: bool) -> None:
@@ -111,7 +138,8 @@ def fresh_folder(wish: Path) -> Path:
 
 
 @contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
+def alone_in(folder: Path) -> Iterator[None]:
+    """No other run may write to the folder during the block."""
     from filelock import FileLock, Timeout  # It is slow to import, and readers have no use for it.
 
     if not folder.is_dir():

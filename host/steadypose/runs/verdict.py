@@ -10,6 +10,7 @@ WAYS_OUT = {
     "suspect": "see events.jsonl; film people who walk about, so that it can be repaired, or calibrate again",
     "undecided": _RECALIBRATE,
     "disagreement": _RECALIBRATE,
+    "network": "use the default network, or film people larger and in more light",
     "unmatched": _RECALIBRATE,
     "duplicate": _RECALIBRATE,
     "shape": "give --skeleton if the keypoints have another layout, or calibrate again",
@@ -22,7 +23,7 @@ WAYS_OUT_UNCALIBRATED = dict.fromkeys(("undecided", "disagreement", "unmatched",
     "size": "give the main subject's --height"
 }
 """These hold for a take that calibrated itself, which has no calibration to check or to describe."""
-WRONG = ("undecided", "disagreement", "unmatched", "duplicate", "shape")
+WRONG = ("undecided", "disagreement", "network", "unmatched", "duplicate", "shape")
 """For the other reasons, the people of the cameras in use are right."""
 WORTH_MENDING = 0.1
 """If more than this share of a run is not sound, the user is also told the way out."""
@@ -61,4 +62,5 @@ def refusal(summary: dict[str, Any]) -> str | None:
     judged = frames - summary["frames_by_reason"].get("suspect", 0)  # the cameras left may be too few to tell
     if frames < FEWEST_FRAMES or wrong < max(HOPELESS * judged, frames / 2):
         return None
-    return f"the results cannot be right: {_cause(reasons, summary)}. --trust-calibration gives them all the same"
+    cause = _cause(reasons, summary)
+    return f"the results cannot be right: {cause}. --trust-calibration gives them all the same"

@@ -5,6 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Mapping
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +81,8 @@ class RunWriter:
     def close(self, health: Mapping[str, Health], median_step_us: float = 0.0) -> dict[str, Any]:
         """Write the summary, with the recorder's `about` in it, and return it."""
         timings = {"wall_s": round(time.perf_counter() - self._started, 3), "median_step_us": median_step_us}
-        summary = {"format": FORMAT_VERSION} | self.totals.summary(self._rig, health) | self.recorder.about
+        summary: dict[str, Any] = {"format": FORMAT_VERSION, "version": version("steadypose")}
+        summary |= self.totals.summary(self._rig, health) | self.recorder.about
         summary["timings"] = timings
         self.recorder.stop(summary)
         if self._poses:

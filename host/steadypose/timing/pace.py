@@ -3,8 +3,9 @@
 It looks at the largest person in one camera, so it needs no calibration, and finds a ramp in one clip alone.
 """
 
+import math
 from collections.abc import Iterator
-from itertools import islice, pairwise
+from itertools import islice
 
 import numpy as np
 from scipy import ndimage, signal
@@ -16,21 +17,17 @@ from steadypose_common.arrays import Floats
 
 TRUNK_SHARE = 0.29
 """The trunk is this share of a person's height. All lengths here are in heights."""
-BLUR_S = 0.05
+BLUR_S = 0.1
 JUMP = 0.15
 """Hips that move farther from one frame to the next are someone else's."""
-LONG_STEP = 0.26
-"""People who take longer steps than this cannot take them slowly, since they fall from one to the next."""
-SLOW_STEP_S = 1.25
-"""No such step takes longer. In fourfold slow motion, even a runner's does."""
+SLOW_SWING_S = 1.15
+"""A leg swings as a pendulum, so even a slow patient's takes less. In fourfold slow motion it takes 1.5 s."""
+SWINGING = 0.25
+"""A foot swings while it has this share of its top speed."""
+LEAST_SWING = 0.2
+"""A foot that ends less far from where it began has taken no step."""
 FEWEST_STEPS = 3
 """So many in a row must be too slow."""
-MOST_DWELL = 0.4
-"""Walking feet are near their widest for at most this share of a step. Someone who pauses there is not
-walking.
-"""
-MOST_DIP = 0.1
-"""A walker's hips sink by less than this, and those of someone who lunges by more."""
 LEAST_LEAP = 0.08
 WEAK_GRAVITY = 1.0
 """This is in heights a second squared. An adult falls with 5.7, and with 0.36 in fourfold slow motion."""
@@ -72,21 +69,31 @@ def _stretches(stream: CameraStream) -> Iterator[tuple[float, Floats]]:
                 )
                 yield times[0], np.array(frames)[even]
             frames = []
+        if frames and np.abs(own[2, ::-1] - frames[-1][2]).sum() < np.abs(own[2] - frames[-1][2]).sum() / 2:
+            own = own[:, ::-1]  # The network has exchanged the legs.
         times[len(frames) :] = [time]
         frames.append(own)
 
 
 def _slow_steps(joints: Floats, heights: Floats, period: float) -> tuple[int, str] | None:
-    apart = np.linalg.norm(joints[:, 2, 0] - joints[:, 2, 1], axis=1) / heights
-    hips = np.linalg.norm(joints[:, 1, :, None] - joints[:, 2, None], axis=-1).max(axis=(1, 2)) / heights
-    strikes, in_a_row = signal.find_peaks(apart, prominence=LONG_STEP / 3)[0], 0
-    for first, last in pairwise(strikes):
-        own, widest = apart[first:last], min(apart[first], apart[last])
-        is_step = widest > LONG_STEP and np.ptp(hips[first:last]) < MOST_DIP
-        is_step = is_step and np.mean(own > 0.9 * widest + 0.1 * own.min()) < MOST_DWELL
-        in_a_row = in_a_row + 1 if is_step and (last - first) * period > SLOW_STEP_S else 0
-        if in_a_row == FEWEST_STEPS:
-            return first, f"long steps take {(last - first) * period:.1f} s each, which is too slow for gait"
+    swings = []
+    for foot in joints[:, 2].swapaxes(0, 1):
+        speeds = np.pad(np.linalg.norm(np.diff(foot, axis=0), axis=1) / heights[1:], 1)
+        tops, shape = signal.find_peaks(speeds, prominence=0)
+        tops = tops[shape["prominences"] > (1 - SWINGING) * speeds[tops]]
+        _, _, firsts, lasts = signal.peak_widths(speeds, tops, rel_height=1 - SWINGING)
+        for first, last in zip(firsts.astype(int), lasts.astype(int), strict=True):
+            if math.dist(foot[first], foot[last]) > LEAST_SWING * heights[first]:
+                swings.append((first, last))
+    swings.sort()
+    for at in range(len(swings) - FEWEST_STEPS + 1):
+        firsts, lasts = np.transpose(swings[at : at + FEWEST_STEPS])
+        # In gait the feet take turns, without a pause. Someone who is wheeled along moves both at once.
+        lengths, gaps = lasts - firsts, firsts[1:] - lasts[:-1]
+        if period * lengths.min() > SLOW_SWING_S and np.abs(gaps).max() < 0.7 * lengths.min():
+            return firsts[
+                0
+            ], f"each step takes {period * np.median(lengths):.1f} s, which is too slow for gait"
     return None
 
 

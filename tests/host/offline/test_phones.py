@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import steadypose
+from benchmarks import soundness
 from benchmarks.datasets import DATA, shared_tool
 from steadypose import InputError, Rig
 from steadypose.calibrate.pairing import unknown_lens
@@ -16,14 +17,14 @@ from steadypose.offline.options import InputOptions
 from steadypose.offline.recognition import backdrop_of, by_backdrops
 from steadypose.offline.take_files import TakeFiles
 from steadypose.offline.videos import open_footage
-from steadypose.simulation import Simulation, crowd, faults, mishaps, ring_rig
+from steadypose.simulation import Simulation, crowd, faults, mishaps, ring_rig, standing
 from steadypose.timing.intake import widened
 from steadypose.timing.pace import too_slow
 from steadypose.timing.takes import CameraStream
 from steadypose_device.capture.sources import open_video
 from steadypose_proto.codec import View
 from steadypose_proto.skeletons import COCO17
-from tests.support import fuse, lines, needs_shared, write_openpose, write_video
+from tests.support import lines, needs_shared, write_openpose, write_video
 
 RING = ring_rig(4)
 RIG = RING.with_cameras(
@@ -65,7 +66,10 @@ def test_a_size_that_the_keypoints_contradict_is_refused(tmp_path, size, cause):
 
 def test_clips_with_new_names_are_known_by_geometry_unless_the_rig_is_symmetric(tmp_path):
     names = {"cam0": "IMG_9", "cam1": "IMG_2", "cam2": "IMG_7", "cam3": "IMG_1"}
-    for folder, rig in (("uneven", RIG), ("even", RING.with_cameras(_level(it) for it in RING.values()))):
+    for folder, rig in (
+        ("uneven", RIG),
+        ("even", RING.with_cameras(map(_in_corner, RING.values(), range(4)))),
+    ):
         rig.save(calibration := tmp_path / f"{folder}.toml")
         take = filmed(tmp_path / folder, rig.renamed(names), TIMES[15:150])
         files = TakeFiles(take, calibration, InputOptions(fps=30))
@@ -76,8 +80,8 @@ def test_clips_with_new_names_are_known_by_geometry_unless_the_rig_is_symmetric(
                 files.footage(files.rig)
 
 
-def _level(camera):
-    return camera.looking_at((0, 0, 1), [*camera.centre[:2], 2])
+def _in_corner(camera, corner):
+    return camera.looking_at((0, 0, 1), [5 * np.cos(corner * np.pi / 2), 5 * np.sin(corner * np.pi / 2), 2])
 
 
 @needs_shared
@@ -145,7 +149,7 @@ def _seen(joints, rate):
 @needs_shared
 @pytest.mark.parametrize(
     ("take", "person", "cause"),
-    [("walk", 0, "gait"), ("gait", 0, "gait"), ("squats", 0, "gravity"), ("group", 1, None)],
+    [("walk", 0, "gait"), ("gait", 0, "gait"), ("squats", 0, None), ("group", 1, None)],
 )
 def test_slow_motion_is_noticed_and_ordinary_motion_is_not(take, person, cause):
     truth = np.load(DATA / "filmed" / take / "truth.npz")
@@ -154,6 +158,14 @@ def test_slow_motion_is_noticed_and_ordinary_motion_is_not(take, person, cause):
     assert too_slow(_seen(joints[::4], 30)) is None
     if cause:
         assert f"too slow for {cause}" in too_slow(_seen(np.concatenate([joints[:48:4], joints[48:]]), 30))
+
+
+@pytest.mark.parametrize(("slowed", "is_noticed"), [(1, False), (4, True)])
+def test_a_leap_that_is_too_slow_for_gravity_is_noticed(slowed, is_noticed):
+    times = np.arange(0, 2, 1 / 30 / slowed)
+    joints = Simulation(RIG, [standing()]).truth(times)[:, 0]
+    joints[..., 2] += (0.35 - 9.81 / 2 * (times[:, None] - 1) ** 2).clip(0)
+    assert ("too slow for gravity" in (too_slow(_seen(joints, 30)) or "")) == is_noticed
 
 
 @needs_shared
@@ -185,27 +197,8 @@ def test_phones_in_the_hand_calibrate_themselves(tmp_path):
     assert {it["event"] for it in lines(tmp_path / "events.jsonl")} <= {"connected", "lost", "delayed"}
 
 
-@pytest.mark.parametrize(
-    ("cameras", "turn_deg", "seed"), [(3, 0.8, 0), (3, 1.6, 1), (4, 1.6, 2), (4, 3.0, 3)]
-)
-def test_from_keypoints_alone_a_swaying_rig_has_no_sound_frame_that_is_far_off(cameras, turn_deg, seed):
-    rng, rig = np.random.default_rng(seed), ring_rig(cameras)
-    swaying = {
-        name: mishaps.together(
-            *(mishaps.sway(turn_deg * axis, rng.uniform(0.1, 0.4), -10 * rng.random()) for axis in np.eye(3))
-        )
-        for name in rig
-    }
-    scenes, truth = fuse(
-        Simulation(rig, crowd(1 + seed % 2, 12), faults.realistic(), mishaps=swaying, seed=seed), 12
-    )
-    errors = [
-        np.nanmean(np.linalg.norm(person.joints - true, axis=-1), axis=1).min()
-        for scene, true in zip(scenes, truth, strict=True)
-        for person in scene.people * (scene.status == "sound")
-    ]
-    assert sum(bool(it.people) for it in scenes) > 30
-    assert max(errors, default=0) < 0.1
+def test_from_keypoints_alone_a_rig_that_sways_by_two_degrees_or_more_is_never_sound():
+    assert [len(soundness.swaying(seed)) for seed in (2, 3, 4, 7)] == [0] * 4
 
 
 def test_start_and_end_trim_the_results_and_keep_their_times(tmp_path):

@@ -12,6 +12,7 @@ from steadypose import Fuser, Rig
 from steadypose.repair.bias import count_places
 from steadypose.runs.reading.run import StoredRun
 from steadypose.simulation import Simulation, crowd, faults, mishaps, on_treadmill, ring_rig, seated
+from steadypose_models import store
 from steadypose_proto.skeletons import COCO17
 from tests.support import cli, lines, mishap, needs_shared, pcp, write_openpose
 
@@ -132,6 +133,15 @@ def test_a_seated_person_on_real_video_is_tracked_and_no_camera_changes(tmp_path
     assert cli("process", take, *options).returncode == 0
     assert not [it for it in lines(tmp_path / "events.jsonl") if "solved" in it]
     assert np.mean([len(line["people"]) == 1 for line in lines(tmp_path / "poses.jsonl")]) >= 0.95
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["one-person", "two-people"])
+def test_a_poor_network_changes_no_lens_and_the_calibration_is_not_blamed(tmp_path, name):
+    options = "--calibration", DATA / "calibrations/pose2sim_repaired.toml", "--network", YOLO
+    assert (result := cli("process", store.footage(name), *options, "--out", tmp_path)).returncode == 0
+    assert {it["event"] for it in lines(tmp_path / "events.jsonl")} == {"connected"}
+    assert "calibration" not in result.stderr
 
 
 @needs_shared

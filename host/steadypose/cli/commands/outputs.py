@@ -1,5 +1,8 @@
 """Commands that use the results of a run."""
 
+import re
+import sys
+from collections.abc import Callable
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
@@ -8,14 +11,17 @@ import typer
 
 from steadypose.cli.options import (
     VIEW_ADDRESS,
+    End,
     Fps,
     Pattern,
     People,
     Result,
+    Start,
     ViewAddress,
     ViewCertificate,
     Zone,
 )
+from steadypose_common.errors import InputError
 
 app = typer.Typer()
 
@@ -62,6 +68,8 @@ def export(
     keep_unsound: Annotated[
         bool, typer.Option("--keep-unsound", help="Keep frames whose people may be in the wrong place.")
     ] = False,
+    start: Start = None,
+    end: End = None,
     person: People = None,
     zone: Zone = None,
     frame: Annotated[list[int] | None, typer.Option(help="For PLY. Repeat it. By default the first.")] = None,
@@ -69,19 +77,19 @@ def export(
 ) -> None:
     """Write the people as files for other tools, into DIR/export."""
     from steadypose.core.selection import Selection
+    from steadypose.offline.options import InputOptions
     from steadypose.outputs.export.files import export
     from steadypose.outputs.export.tracks import Cleaning
 
     selection = Selection.parse(person or [], zone)
-    for path in export(
-        run,
-        [it.value for it in format],
-        selection,
+    cleaning, span = (
         Cleaning(cutoff, max_gap, rate, motion, keep_unsound),
-        frame or (),
-        overwrite=overwrite,
-    ):
-        print(path)
+        InputOptions(start=start, end=end).span,
+    )
+    formats = [it.value for it in format]
+    _for_each(
+        run, lambda own: export(own, formats, selection, cleaning, frame or (), span, overwrite=overwrite)
+    )
 
 
 @app.command()
@@ -114,18 +122,48 @@ def view(
 @app.command()
 def report(
     run: Result,
+    task: Annotated[
+        str | None,
+        typer.Option(
+            help="walking, running, squat, sit-to-stand, jump or other. By default the run's name says."
+        ),
+    ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier report.")] = False,
 ) -> None:
-    """Write a page about a run: its coverage, each camera's error over time, its repairs, and gait."""
+    """Write a page about a run: its coverage, each camera's error, its repairs, and each person's movement."""
     from steadypose.outputs.report import report_of
+    from steadypose.outputs.tasks.analysis import TASKS, task_named
     from steadypose.runs.folder import REPORT, publish, scratch_in
     from steadypose.runs.reading.run import StoredRun
 
-    page, out = (
-        report_of(StoredRun(run, strict=False)),
-        run / REPORT if run.is_dir() else run.with_suffix(".html"),
-    )
-    with scratch_in(out.parent) as scratch:
-        (draft := Path(scratch, REPORT)).write_text(page, "utf-8")
-        publish(run, {draft: out}, overwrite=overwrite)
-    print(out)
+    if task and not task_named(task):
+        raise InputError(f"--task takes one of {', '.join(TASKS)}, and not {task}")
+
+    def write(path: Path) -> list[Path]:
+        # A folder that is merely called `run` says nothing of running.
+        name = task or re.sub(r"(?i)\bruns?(?![a-z])", "", path.resolve().stem)
+        page = report_of(StoredRun(path, strict=False), task_named(name) or "walking")
+        out = path / REPORT if path.is_dir() else path.with_suffix(".html")
+        with scratch_in(out.parent) as scratch:
+            (draft := Path(scratch, REPORT)).write_text(page, "utf-8")
+            publish(path, {draft: out}, overwrite=overwrite)
+        return [out]
+
+    _for_each(run, write)
+
+
+def _for_each(path: Path, write: Callable[[Path], list[Path]]) -> None:
+    """Write for one run, or for each in a batch's folder, and name the files. A failure stops no other."""
+    from steadypose.runs.folder import runs_in
+
+    runs, failed = runs_in(path), 0
+    for run in runs:
+        try:
+            print(*write(run), sep="\n")
+        except InputError as error:
+            if runs == [path]:
+                raise
+            failed += 1
+            print(f"{run} failed: {error}", file=sys.stderr)
+    if failed:
+        raise InputError(f"{failed} of {len(runs)} runs failed")

@@ -39,6 +39,19 @@ from steadypose.cli.options import (
 
 app = typer.Typer()
 
+Fast = Annotated[
+    bool, typer.Option("--fast", help="Skip the second look at the videos, at some cost in accuracy.")
+]
+Cutoff = Annotated[
+    float,
+    typer.Option(
+        min=0, max=1000, metavar="HZ", help="Where smoothing begins. Raise it for sprints and throws."
+    ),
+]
+Cluster = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers see the same files.")
+]
+
 
 class MethodName(str, Enum):
     DEFAULT = "default"
@@ -97,15 +110,8 @@ def process(
     causal: Annotated[
         bool, typer.Option("--causal", help="Use no later frames, as a live host does.")
     ] = False,
-    fast: Annotated[
-        bool, typer.Option("--fast", help="Skip the second look at the videos, at some cost in accuracy.")
-    ] = False,
-    cutoff: Annotated[
-        float,
-        typer.Option(
-            min=0, max=1000, metavar="HZ", help="Where smoothing begins. Raise it for sprints and throws."
-        ),
-    ] = 6.0,
+    fast: Fast = False,
+    cutoff: Cutoff = 6.0,
     method: Annotated[
         MethodName, typer.Option(help="Ours, or the paper's method or one of its baselines.")
     ] = MethodName.DEFAULT,
@@ -144,12 +150,41 @@ def process(
     ] = None,
     motion: Motion = None,
     motion_model: MotionModel = None,
-    cluster: Annotated[
-        str | None,
-        typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers see the same files."),
-    ] = None,
+    cluster: Cluster = None,
 ) -> None:
     """Turn recorded takes into tracked 3D people."""
     from steadypose.cli.processing import process_takes
 
     process_takes(takes, calibration, out, *options_in(context, takes[0]), cluster, overwrite=overwrite)
+
+
+@app.command()
+def study(
+    context: typer.Context,
+    folder: Annotated[
+        Path,
+        typer.Argument(metavar="FOLDER", help="It holds participants.csv, and videos in PARTICIPANT/TRIAL/."),
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where results go.")],
+    calibration: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="One for all trials. By default the people give one for each set-up."
+        ),
+    ] = None,
+    fast: Fast = False,
+    cutoff: Cutoff = 6.0,
+    fps: Fps = None,
+    size: Size = None,
+    sync: Sync = True,
+    network: Network = "blazepose",
+    models: Models = None,
+    cluster: Cluster = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace tables that you have changed.")
+    ] = False,
+) -> None:
+    """Turn a study's trials into one table for statistics, and a page that compares them."""
+    from steadypose.cli.studying import run_study
+
+    run_study(folder, out, calibration, *options_in(context), cluster, overwrite=overwrite)

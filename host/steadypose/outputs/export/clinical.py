@@ -1,9 +1,8 @@
 """The body for a gait lab: joint angles as an OpenSim motion, and events and strides as tables."""
 
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,22 +12,14 @@ from steadypose.outputs.export.omissions import Omissions
 from steadypose.outputs.export.tables import table
 from steadypose.outputs.export.tracks import Trajectory
 from steadypose.outputs.gait.angles import PLACES, Goniometer, fixed_by
-from steadypose.outputs.gait.strides import GaitEvent, Stride, Walk, find_gait
+from steadypose.outputs.gait.strides import Gait, GaitEvent, Stride, Walk, find_gait
 from steadypose.outputs.gait.uncertainty import uncertainties
-from steadypose_common.arrays import Flags, Floats
+from steadypose_common.arrays import Floats
+
+STRIDE_COLUMNS = Stride._fields[:7]
 
 
-class Gait(NamedTuple):
-    events: list[GaitEvent]
-    strides: list[Stride]
-    times: Floats
-    angles: dict[str, Floats]
-    """Those that were asked for and that the person's joints fix are here, with NaN where unmeasured."""
-    feet_seen: Flags
-    """(times, 2) for the left and the right foot."""
-
-
-def _readings(fitted: FittedTrack, names: list[str]) -> Iterator[tuple[FittedBlock, Floats]]:
+def readings_of(fitted: FittedTrack, names: list[str]) -> Iterator[tuple[FittedBlock, Floats]]:
     """Each block, with the (2, frames, names) angles and their uncertainties. What nobody saw is NaN."""
     goniometer = Goniometer(fitted.physique)
     for block in fitted:
@@ -40,27 +31,29 @@ def _readings(fitted: FittedTrack, names: list[str]) -> Iterator[tuple[FittedBlo
         yield block, readings
 
 
-def gait_of(track: Trajectory, angles: Collection[str] = ()) -> Gait:
-    fitted, names = FittedTrack(track), [it for it in fixed_by(track.seen) if it in angles]
-    parts, values = list[Walk](), list[Floats]()
-    for (steps, pose, _, seen, *_), readings in _readings(fitted, names):
-        hips, axes = pose.places[:, 0].copy(), pose.rotations[:, 0].copy()
-        is_seen = seen[:, ANKLES] & (seen[:, HEELS] | ~track.seen[HEELS])  # Some networks have no heels.
-        parts.append(
-            Walk(track.grid.times(steps), hips, axes, pose.joints[:, HEELS], pose.joints[:, TOES], is_seen)
-        )
-        values.append(readings[0])
-    if not parts:
-        return Gait([], [], np.empty(0), {}, np.empty((0, 2), bool))
+def walk_in(track: Trajectory, block: FittedBlock) -> Walk:
+    pose, seen = block.pose, block.seen
+    is_seen = seen[:, ANKLES] & (seen[:, HEELS] | ~track.seen[HEELS])  # Some networks have no heels.
+    hips, axes = pose.places[:, 0].copy(), pose.rotations[:, 0].copy()
+    return Walk(
+        track.grid.times(block.steps), hips, axes, pose.joints[:, HEELS], pose.joints[:, TOES], is_seen
+    )
+
+
+def gait_of(track: Trajectory, omissions: Omissions | None = None) -> Gait:
+    fitted = FittedTrack(track)
+    if not (parts := [walk_in(track, it) for it in fitted]):
+        return Gait([], [], "two cameras never saw both hips or both shoulders")
     walk = Walk(*map(np.concatenate, zip(*parts, strict=True)))
-    columns = dict(zip(names, np.concatenate(values).T, strict=True))
-    return Gait(*find_gait(walk, fitted.physique.leg_m), walk.times, columns, walk.seen)
+    if omissions:
+        omissions.add(walk.seen)
+    return find_gait(walk, fitted.physique.leg_m)
 
 
 def angles_at(track: Trajectory, times: Floats) -> tuple[dict[str, Floats], dict[str, Floats]]:
     """The angles that the person's joints fix at these times, and their uncertainties."""
     names = [it for it in fixed_by(track.seen) if it not in PLACES]
-    blocks = [(track.grid.times(it.steps), own) for it, own in _readings(FittedTrack(track), names)]
+    blocks = [(track.grid.times(it.steps), own) for it, own in readings_of(FittedTrack(track), names)]
     if not blocks:
         return {}, {}
     stamps, readings = np.hstack([it[0] for it in blocks]), np.concatenate([it[1] for it in blocks], axis=1)
@@ -74,14 +67,17 @@ def angles_at(track: Trajectory, times: Floats) -> tuple[dict[str, Floats], dict
 
 
 def write_gait(track: Trajectory, path: Path, omissions: Omissions) -> None:
-    gait = gait_of(track)
-    omissions.add(gait.feet_seen)
+    gait = gait_of(track, omissions)
+    omissions.notes += [f"{track.name} has no stride, since {gait.why_none}."] * (not gait.strides)
     tables: dict[str, tuple[tuple[str, ...], list[GaitEvent] | list[Stride]]] = {
         "events": (GaitEvent._fields, gait.events),
-        "strides": (Stride._fields, gait.strides),
+        "strides": (STRIDE_COLUMNS, gait.strides),
     }
     for kind, (titles, rows) in tables.items():
-        cells = ([it if isinstance(it, str) else f"{it:.4f}" for it in row] for row in (titles, *rows))
+        cells = (
+            [it if isinstance(it, str) else f"{it:.4f}" for it in row[: len(titles)]]
+            for row in (titles, *rows)
+        )
         text = "".join(",".join(row) + "\n" for row in cells)
         path.with_suffix(f".{kind}.csv").write_text(text, encoding="ascii", newline="")
 
@@ -99,7 +95,7 @@ def _write_storage(track: Trajectory, path: Path, omissions: Omissions, title: s
     names, sizes = fixed_by(track.seen), list[int]()
     is_ever_measured = np.zeros(len(names), bool)
     with tempfile.TemporaryFile(dir=path.parent) as waiting:
-        for block, readings in _readings(FittedTrack(track), names):
+        for block, readings in readings_of(FittedTrack(track), names):
             np.save(waiting, track.grid.times(block.steps)[block.present])
             np.save(waiting, values := readings[part, block.present])
             sizes.append(len(values))

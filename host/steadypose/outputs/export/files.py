@@ -1,5 +1,6 @@
 """A stored run in, files for other tools out."""
 
+import math
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -10,6 +11,7 @@ from steadypose.outputs.export.omissions import Omissions, remarks
 from steadypose.outputs.export.tracks import Cleaning, Trajectory, gather
 from steadypose.runs.folder import EXPORTS, publish, scratch_in
 from steadypose.runs.reading.run import StoredRun
+from steadypose.runs.reading.states import ROUNDING_S
 from steadypose_common.errors import InputError
 from steadypose_common.text import file_name
 
@@ -32,6 +34,7 @@ def export(
     selection: Selection,
     cleaning: Cleaning,
     frames: Sequence[int] = (),
+    span: tuple[float, float] = (-math.inf, math.inf),
     *,
     overwrite: bool,
 ) -> list[Path]:
@@ -42,8 +45,11 @@ def export(
         (drafts := Path(scratch, EXPORTS)).mkdir()
         named, by_format = {}, dict[str, Omissions]()
         if set(formats) != {"ply"}:
-            tracks = gather(run.scenes(), selection, cleaning, Path(scratch), run.summary, run.scale_from)
-            named = _named(path, tracks, selection)
+            scenes = (it for it in run.scenes() if span[0] - ROUNDING_S <= it[1].time <= span[1] + ROUNDING_S)
+            tracks = gather(scenes, selection, cleaning, Path(scratch), run.summary, run.scale_from)
+            named = _named(
+                path, tracks, selection, " between --start and --end" * any(map(math.isfinite, span))
+            )
         for format in dict.fromkeys(formats):
             before = set(drafts.iterdir())
             if format == "ply":
@@ -82,8 +88,8 @@ def _write_people(format: str, named: dict[str, Trajectory], folder: Path, omiss
         write(track, folder / f"{name}.{format}", omissions)
 
 
-def _named(run: Path, tracks: list[Trajectory], selection: Selection) -> dict[str, Trajectory]:
-    where = " in the zone" * (selection.zone is not None)
+def _named(run: Path, tracks: list[Trajectory], selection: Selection, when: str) -> dict[str, Trajectory]:
+    where = " in the zone" * (selection.zone is not None) + when
     if absent := sorted(selection.names.keys() - {track.id for track in tracks}):
         raise InputError(f"{run} has no person {absent[0]}{where}")
     if not tracks:

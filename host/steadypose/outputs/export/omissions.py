@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -27,6 +27,7 @@ class Omissions:
 
     total: int = 0
     missing: int = 0
+    notes: list[str] = field(default_factory=list)
 
     def add(self, is_measured: Flags) -> None:
         self.total += is_measured.size
@@ -42,6 +43,7 @@ def remarks(tracks: Iterable[Trajectory], by_format: dict[str, Omissions]) -> li
         )
     if count := frames["degraded"]:
         found.append(f"{count} frames that are not sound were kept. The CSV's status column marks them.")
+    found += [note for it in by_format.values() for note in it.notes]
     return found + [
         f"{format}: {it.missing} of {it.total} {_FATES[format]}."
         for format, it in by_format.items()

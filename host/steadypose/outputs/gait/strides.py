@@ -6,6 +6,7 @@ heel or toe has nearly stopped.
 """
 
 import math
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -27,14 +28,16 @@ SHORTEST_SWING = 0.2
 """In leg lengths: how far a foot must gain on the pelvis. Less is a shuffle."""
 SETTLING_S = 0.04
 """A heel's place is taken so long after its strike, when an error in that time no longer matters."""
-DURATION_S = (0.4, 2.5)
+DURATION_S = (0.4, 4.0)
 """Of a stride, from a sprint to a very slow walk."""
-SHORTEST_STRIDE = 0.5
+SHORTEST_STRIDE = 0.39
 """In leg lengths."""
 STANCE_SHARE = (0.15, 0.85)
 """From a sprint to a very slow walk, too."""
 LEAST_STEP_SHARE = 0.2
-"""Of a stride's time and of its length, for each of its two steps. That allows a heavy limp."""
+"""Each of a stride's two steps takes at least this share of its time. That allows a heavy limp."""
+MOST_SETBACK = 0.15
+"""In step-to gait one foot only draws level. It may land this share of the stride behind the other."""
 MOST_TURN = math.radians(45)
 """Between where the pelvis faces and where the stride goes, at any time in it."""
 MOST_LEAN = math.radians(45)
@@ -83,12 +86,22 @@ class Stride(NamedTuple):
     """From this heel's line of progress to the other heel's strike. It is negative if the feet cross."""
     speed: float
     stance_share: float
+    step_length: float
+    """From the other heel's strike to this one's last, along the stride."""
+    step_duration: float
 
 
-def find_gait(walk: Walk, leg_m: float) -> tuple[list[GaitEvent], list[Stride]]:
+class Gait(NamedTuple):
+    events: list[GaitEvent]
+    strides: list[Stride]
+    why_none: str
+    """Where there is no stride, this says why."""
+
+
+def find_gait(walk: Walk, leg_m: float) -> Gait:
     """In order of time. Events are those of strides, and of the steps just before and after them."""
     if len(walk.times) < 3:
-        return [], []
+        return Gait([], [], "they were seen for under three frames")
     rate = 1 / (walk.times[1] - walk.times[0])
     forward = ndimage.gaussian_filter1d(walk.axes[..., 0], HEADING_BLUR_S * rate, axis=0, mode="reflect")
     forward = np.nan_to_num(unit(forward * [1, 1, 0]))
@@ -110,7 +123,8 @@ def find_gait(walk: Walk, leg_m: float) -> tuple[list[GaitEvent], list[Stride]]:
     )
     carried = np.cumsum(belt[:, None] * forward, axis=0) / rate
     walk = walk._replace(pelvis=walk.pelvis + carried, heels=walk.heels + carried[:, None])
-    cycles = {e: it for e in range(len(events) - 4) if (it := _stride(walk, events[e : e + 5], leg_m))}
+    tried = [_stride(walk, events[e : e + 5], leg_m) for e in range(len(events) - 4)]
+    cycles = {e: it for e, it in enumerate(tried) if isinstance(it, Stride)}
     strides = {
         e: it for e, it in cycles.items() if _is_repeated(walk, it, [cycles.get(e - 2), cycles.get(e + 2)])
     }
@@ -119,7 +133,25 @@ def find_gait(walk: Walk, leg_m: float) -> tuple[list[GaitEvent], list[Stride]]:
         for outer, inner in [(e - k, e - k + 4) for k in (1, 2, 3)] + [(e + k + 4, e + k) for k in (1, 2, 3)]:
             if 0 <= outer < len(events) and events[outer][1:] == events[inner][1:]:
                 kept |= {outer} if _in_rhythm(abs(events[outer].time - events[inner].time), it) else set()
-    return [events[e] for e in sorted(kept)], list(strides.values())
+    return Gait(
+        [events[e] for e in sorted(kept)],
+        list(strides.values()),
+        "" if strides else _why_none(walk, events, tried),
+    )
+
+
+def _why_none(walk: Walk, events: list[GaitEvent], tried: list[Stride | str | None]) -> str:
+    if causes := Counter(
+        "the steps had no steady rhythm" if isinstance(it, Stride) else it for it in tried if it
+    ):
+        return causes.most_common(1)[0][0]
+    if (share := walk.seen.all(axis=1).mean()) < 0.5:
+        return f"two cameras saw both feet in only {share:.0%} of the frames"
+    if len(events) > 5:
+        return "the feet did not take turns to step forwards"
+    return (
+        f"the feet swung forwards only {(len(events) + 1) // 2} times, and a stride needs three heel strikes"
+    )
 
 
 def _in_rhythm(duration: float, stride: Stride) -> bool:
@@ -168,8 +200,8 @@ def _swings(walk: Walk, s: int, heel: Floats, toe: Floats, least: float) -> list
     return events
 
 
-def _stride(walk: Walk, events: list[GaitEvent], leg_m: float) -> Stride | None:
-    """If these five events are one cycle of walking or running forwards."""
+def _stride(walk: Walk, events: list[GaitEvent], leg_m: float) -> Stride | str | None:
+    """The stride of five events, or why they are none. It is None if they are not in a stride's order."""
     first, *between, last = events
     side, by_kind = first.side, {(it.side == first.side, it.event): it.time for it in between}
     if not first[1:] == last[1:] == (side, HEEL_STRIKE) or len(by_kind) < 3 or (True, HEEL_STRIKE) in by_kind:
@@ -187,17 +219,27 @@ def _stride(walk: Walk, events: list[GaitEvent], leg_m: float) -> Stride | None:
 
     way, step = heel(s, last.time) - heel(s, first.time), heel(1 - s, other_strike) - heel(s, first.time)
     length, stance = math.hypot(*way), (by_kind[True, TOE_OFF] - first.time) / duration
-    if length < SHORTEST_STRIDE * leg_m or not DURATION_S[0] < duration < DURATION_S[1]:
-        return None
+    if length < SHORTEST_STRIDE * leg_m:
+        return f"the strides were under {SHORTEST_STRIDE * leg_m:.2f} m long"
     along, heights = way / length, walk.pelvis[during, 2]
-    shares = np.array([(other_strike - first.time) / duration, step @ along / length])
-    is_gait = (
-        walk.seen[during].all()
-        and STANCE_SHARE[0] < stance < STANCE_SHARE[1]
-        and (np.abs(shares - 0.5) < 0.5 - LEAST_STEP_SHARE).all()
-        and (unit(walk.axes[during, :2, 0]) @ along > math.cos(MOST_TURN)).all()
-        and (walk.axes[during, 2, 2] > math.cos(MOST_LEAN)).all()
-        and np.ptp(heights - np.linspace(heights[0], heights[-1], len(heights))) < MOST_BOUNCE * leg_m
-    )
+    bounce = np.ptp(heights - np.linspace(heights[0], heights[-1], len(heights)))
+    rules = {
+        "the feet were hidden for part of each stride": walk.seen[during].all(),
+        f"the strides did not last {DURATION_S[0]:g} to {DURATION_S[1]:g} s": DURATION_S[0]
+        < duration
+        < DURATION_S[1],
+        "the steps went sideways, or the body turned": (
+            unit(walk.axes[during, :2, 0]) @ along > math.cos(MOST_TURN)
+        ).all(),
+        "the trunk was not upright": (walk.axes[during, 2, 2] > math.cos(MOST_LEAN)).all(),
+        "the hips rose or sank too far for gait": bounce < MOST_BOUNCE * leg_m,
+        "a foot was nearly always up, or nearly always down": STANCE_SHARE[0] < stance < STANCE_SHARE[1],
+        "the two steps were too unlike": abs((other_strike - first.time) / duration - 0.5)
+        < 0.5 - LEAST_STEP_SHARE
+        and abs(step @ along / length - 0.5) < 0.5 + MOST_SETBACK,
+    }
+    if broken := next((rule for rule, holds in rules.items() if not holds), None):
+        return broken
     width = float(along[0] * step[1] - along[1] * step[0]) * (1 if s else -1)
-    return Stride(side, first.time, duration, length, width, length / duration, stance) if is_gait else None
+    own_step = length - float(step @ along), last.time - other_strike
+    return Stride(side, first.time, duration, length, width, length / duration, stance, *own_step)

@@ -1,0 +1,1 @@
+"""Clinical tasks: their repetitions, and what is measured of each."""

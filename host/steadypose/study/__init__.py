@@ -1,0 +1,1 @@
+"""A study: many participants' trials, from their folders to one table."""
