@@ -109,6 +109,9 @@ def run(
         Path | None,
         typer.Option(metavar="FILE", help="From `steadypose train heads`. Sends head directions."),
     ] = None,
+    hands: Annotated[
+        bool | None, typer.Option("--hands", help="Also find hands that are large enough.")
+    ] = None,
     pictures: Annotated[
         bool | None,
         typer.Option("--pictures/--no-pictures", help="Let the host's console show this camera's picture."),
@@ -138,6 +141,7 @@ def run(
             outline,
             heads,
             cache_folder() / "references" / f"{file_name(name)}.npz",
+            choice.hands(backends, choice.skeleton),
             backend=backends.name,
             network=choice.name,
         )
@@ -260,14 +264,17 @@ def fetch(
         BLAZEPOSE_MASK,
         CHOICES,
         CHOICES_IN_WORDS,
+        HAND_LANDMARKS,
     )
     from steadypose_models.store import fill
 
     if network.lower() not in CHOICES:
         raise InputError(f"there is no network {network}: choose {CHOICES_IN_WORDS}")
     networks = list(CHOICES[network.lower()])
-    if BLAZEPOSE_LANDMARKS in networks:  # `process` looks closely and measures heights with these.
-        networks += [BLAZEPOSE_HEAVY, BLAZEPOSE_MASK]
+    if (
+        BLAZEPOSE_LANDMARKS in networks
+    ):  # `process` looks closely, measures heights and finds hands with these.
+        networks += [BLAZEPOSE_HEAVY, BLAZEPOSE_MASK, HAND_LANDMARKS]
     for path, source in zip(fill(folder, networks), networks, strict=True):
         print(f"{path}: {source.credit}")
 

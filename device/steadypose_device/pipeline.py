@@ -25,11 +25,14 @@ READ_AHEAD = 3
 
 SAME_GREY = 12
 """A picture repeats an earlier one if none of its sampled pixels differs by more. Encoders add less."""
+REFINED = 0.01
+"""The network's new keypoints for such a picture count if one has moved by this share of its size."""
 SAMPLED_PX = 8
 """Pixels are sampled this far apart for that."""
 
 Outline = Callable[[Image, float], Mask]
 Heads = Callable[[Image, Floats], Floats]
+Hands = Callable[[Image, Floats], Floats]
 
 
 class PoseEstimator(Protocol):
@@ -66,6 +69,7 @@ class Pipeline:
         outline: Outline | None = None,
         heads: Heads | None = None,
         reference: Path | None = None,
+        hands: Hands | None = None,
         **about: str,
     ) -> None:
         """A live source keeps its background's `reference` in that file. `about` are fields of the hello."""
@@ -77,7 +81,7 @@ class Pipeline:
         # OpenCV's rounding depends on how it splits a picture among its threads, and so on whether they
         # are busy. With one, the same video always gives the same keypoints.
         cv2.setNumThreads(1)
-        self._estimator, self._outline, self._heads = estimator, outline, heads
+        self._estimator, self._outline, self._heads, self._hands = estimator, outline, heads, hands
         self.picture: Image | None = None
         """The newest."""
 
@@ -92,13 +96,17 @@ class Pipeline:
                 silhouette = Silhouette.of(self._outline(image, time_ns / 1e9)) if self._outline else None
                 heads = self._heads(image, keypoints) if self._heads else None
                 background, sway = self._witness(image, keypoints, time_ns / 1e9), self._witness.sway
-                colours, keypoints = (
-                    sample_colours(image, keypoints),
-                    steadied(keypoints, sway, self._source.size),
-                )
-                yield self._codec.encode(
-                    number, time_ns, View(keypoints, colours, silhouette, heads, background, sway)
-                )
+                view = View(keypoints, sample_colours(image, keypoints), silhouette, heads, background, sway)
+                yield self._codec.encode(number, time_ns, self._finished(image, view))
+
+    def _finished(self, image: Image, view: View) -> View:
+        """The view of these keypoints in the picture, with any hands, and steadied."""
+        hands = (
+            steadied(self._hands(image, view.keypoints), view.sway, self._source.size)
+            if self._hands
+            else None
+        )
+        return view._replace(keypoints=steadied(view.keypoints, view.sway, self._source.size), hands=hands)
 
     def completed(
         self, frames: Iterable[pb.Frame], hints: Sequence[tuple[float, Floats]]
@@ -123,11 +131,11 @@ class Pipeline:
                 if following := len(added) > 0:
                     keypoints = np.concatenate([found, added])
                     view = view._replace(
-                        keypoints=steadied(keypoints, view.sway, size),
+                        keypoints=keypoints,
                         colours=sample_colours(image, keypoints),
                         heads=self._heads(image, keypoints) if self._heads else None,
                     )
-                    frame = self._codec.encode(frame.number, frame.time_ns, view)
+                    frame = self._codec.encode(frame.number, frame.time_ns, self._finished(image, view))
                 yield frame
 
     def _heed(self, host: Feedback) -> None:
@@ -156,6 +164,8 @@ class _Repeats:
             or cv2.norm(sample, self._sample, cv2.NORM_INF) > SAME_GREY
         ):
             self._sample, self._keypoints = sample, keypoints
+        elif np.abs(keypoints - self._keypoints).max(initial=0) > REFINED * max(image.shape):
+            self._keypoints = keypoints
         return self._keypoints
 
 

@@ -39,6 +39,7 @@ class DeviceSettings(Settings):
     pictures: bool = False
     background: Place | None = None
     head_model: Place | None = None
+    hands: bool = False
 
     @field_validator("source", "network")
     @classmethod
@@ -50,7 +51,7 @@ class DeviceSettings(Settings):
 
     @property
     def choice(self) -> Choice:
-        return Choice(self.network, self.models, self.head_model)
+        return Choice(self.network, self.models, self.head_model, has_hands=self.hands)
 
     def outline(self, size: tuple[int, int]) -> Background | None:
         """The empty room is as `snapshot` saves it, so it has been rotated already."""

@@ -121,6 +121,14 @@ BLAZEPOSE_HEAVY = replace(
     ),
     sha256="59e42d71bcd44cbdbabc419f0ff76686595fd265419566bd4009ef703ea8e1fe",
 )
+HAND_LANDMARKS = Network(
+    name="hand-landmarks",
+    package=MEDIAPIPE,
+    member="mediapipe/modules/hand_landmark/hand_landmark_full.tflite",
+    sha256="11c272b891e1a99ab034208e23937a8008388cf11ed2a9d776ed3d01d0ba00e3",
+    input_range=(0.0, 1.0),
+    outputs=(("landmarks", "Identity"), ("probability", "Identity_1")),
+)
 SSD = Network(
     name="ssd",
     package=OBJECTRON,

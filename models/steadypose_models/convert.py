@@ -1,4 +1,4 @@
-"""TensorFlow Lite to ONNX, for the operators that BlazePose and the SSD use.
+"""TensorFlow Lite to ONNX, for the operators that BlazePose, the hand network and the SSD use.
 
 The original keeps images as NHWC, and the ONNX graph as NCHW. Casting, channel order and
 normalising become part of the graph, so no inference back end has to repeat them.
@@ -175,6 +175,15 @@ class _Converter:
     def _add(self, operator: Operator) -> str:
         options = _table(tflite.AddOptions, operator.BuiltinOptions())
         return self._activated(self._node("Add", *self._inputs(operator)), options)
+
+    def _mean(self, operator: Operator) -> str:
+        """It is over an image's height and width."""
+        return self._node("Flatten", self._node("GlobalAveragePool", *self._inputs(operator)))
+
+    def _fully_connected(self, operator: Operator) -> str:
+        constants = (self._constant(self._array(operator.Inputs(it))) for it in (1, 2))
+        value = self._node("Gemm", *self._inputs(operator), *constants, transB=1)
+        return self._activated(value, _table(tflite.FullyConnectedOptions, operator.BuiltinOptions()))
 
     def _pad(self, operator: Operator) -> str:
         pads = self._array(operator.Inputs(1))[list(_TO_NCHW)].T.ravel()

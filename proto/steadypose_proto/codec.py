@@ -8,6 +8,7 @@ import numpy as np
 from steadypose_common.arrays import Floats
 from steadypose_common.errors import InputError
 from steadypose_proto.background import BackgroundMotion
+from steadypose_proto.hands import HAND_JOINTS
 from steadypose_proto.silhouettes import Silhouette
 from steadypose_proto.skeletons import Skeleton, skeleton_named
 from steadypose_proto.sway import Sway
@@ -40,6 +41,8 @@ class View(NamedTuple):
     background: BackgroundMotion | None = None
     sway: Sway | None = None
     """If there is one, the keypoints have been steadied by it."""
+    hands: Floats | None = None
+    """(hands, 21, 3) like the keypoints, and in no order. It is None unless hands were looked for."""
 
 
 def make_hello(
@@ -81,18 +84,34 @@ class Codec:
         self._byte_values = _BYTE_VALUES * [*self._step, 1 / _SCORE_CODES]
         self._offsets = np.append(self._origin, 0)
 
-    def encode(self, number: int, time_ns: int, view: View) -> pb.Frame:
+    def _packed(self, keypoints: Floats) -> bytes:
         # An axis at a time, since NumPy is slow over many short rows.
-        x, y = (
-            np.rint((view.keypoints[..., axis] - self._origin[axis]) / self._step[axis]) for axis in (0, 1)
-        )
-        scores = view.keypoints[..., 2]
+        x, y = (np.rint((keypoints[..., axis] - self._origin[axis]) / self._step[axis]) for axis in (0, 1))
+        scores = keypoints[..., 2]
         found = (np.minimum(x, y) >= 0) & (np.maximum(x, y) <= _POSITION_CODES) & (scores > 0)
         joints = np.empty(found.shape, JOINT)
         joints["position"][..., 0], joints["position"][..., 1] = np.where(found, x, 0), np.where(found, y, 0)
         joints["score"] = np.where(found, np.rint(np.minimum(scores, 1) * _SCORE_CODES), 0)
+        return joints.tobytes()
+
+    def _unpacked(self, packed: bytes, joints: int) -> Floats:
+        keypoints = np.frombuffer(packed, np.uint8).reshape(-1, JOINT.itemsize).dot(self._byte_values)
+        keypoints += self._offsets
+        return keypoints.reshape(-1, joints, 3)
+
+    def _hands(self, frame: pb.Frame) -> Floats:
+        count, remainder = divmod(len(frame.hands), len(HAND_JOINTS) * JOINT.itemsize)
+        if remainder or count > 2 * MAX_PEOPLE_IN_VIEW:
+            raise InputError(
+                f"frame {frame.number} does not hold whole hands, or more than two for each person"
+            )
+        return self._unpacked(frame.hands, len(HAND_JOINTS))
+
+    def encode(self, number: int, time_ns: int, view: View) -> pb.Frame:
         colours = b"" if view.colours is None else _encode_colours(view.colours)
-        frame = pb.Frame(number=number, time_ns=time_ns, keypoints=joints.tobytes(), colours=colours)
+        frame = pb.Frame(
+            number=number, time_ns=time_ns, keypoints=self._packed(view.keypoints), colours=colours
+        )
         if view.silhouette:
             frame.silhouette.CopyFrom(view.silhouette.message())
         if view.heads is not None:
@@ -101,6 +120,8 @@ class Codec:
             frame.background.CopyFrom(view.background.message(self._size))
         if view.sway:
             frame.sway = view.sway.message()
+        if view.hands is not None:
+            frame.hands = self._packed(view.hands)
         return frame
 
     def decode(self, frame: pb.Frame) -> View:
@@ -110,10 +131,8 @@ class Codec:
             raise InputError(f"frame {frame.number} does not hold whole {self.skeleton.name} people")
         if people > MAX_PEOPLE_IN_VIEW:
             raise InputError(f"frame {frame.number} holds {people} people; the limit is {MAX_PEOPLE_IN_VIEW}")
-        keypoints = np.frombuffer(packed, np.uint8).reshape(-1, JOINT.itemsize).dot(self._byte_values)
-        keypoints += self._offsets
         return View(
-            keypoints.reshape(people, len(self.skeleton), 3),
+            self._unpacked(packed, len(self.skeleton)),
             _decode_colours(colours) if colours else None,
             Silhouette.of_message(frame.silhouette) if frame.HasField("silhouette") else None,
             np.frombuffer(heads, "<i2").reshape(-1, 4) * _HEAD_STEPS if heads else None,
@@ -121,6 +140,7 @@ class Codec:
             if frame.HasField("background")
             else None,
             Sway.of_message(frame.sway) if frame.sway else None,
+            self._hands(frame) if frame.HasField("hands") else None,
         )
 
 

@@ -14,6 +14,7 @@ from steadypose_device.inference.engine import Backend, Engine
 from steadypose_device.networks.blazepose import BlazePose
 from steadypose_device.networks.crowds import Rtmo, RtmPose, Ultralytics
 from steadypose_device.networks.detectors import Detector, Faces, Ssd, Yolox
+from steadypose_device.networks.hands import HandFinder
 from steadypose_device.networks.heads import HeadFinder, HeadModel
 from steadypose_device.networks.search import Sweep
 from steadypose_device.pipeline import PoseEstimator
@@ -23,6 +24,7 @@ from steadypose_models.catalogue import (
     BLAZEPOSE_LANDMARKS,
     CHOICES,
     CHOICES_IN_WORDS,
+    HAND_LANDMARKS,
     RTMPOSE_FEET,
     SSD,
     ULTRALYTICS,
@@ -66,6 +68,7 @@ class Choice:
     """The clockwise quarter turns that are likely to make the picture's people upright."""
     every_frame: bool = False
     """Whether the landmark network runs on every frame, also where optical flow could carry its poses."""
+    has_hands: bool = False
 
     def __post_init__(self) -> None:
         if self.name not in CHOICES and not Path(self.network).is_file():
@@ -108,6 +111,11 @@ class Choice:
             HeadFinder(HeadModel.load(self.head_model), skeleton or self.skeleton)
             if self.head_model
             else None
+        )
+
+    def hands(self, backend: Backend, skeleton: Skeleton) -> HandFinder | None:
+        return (
+            HandFinder(backend(onnx_path(HAND_LANDMARKS, self.models)), skeleton) if self.has_hands else None
         )
 
     def estimator(self, backend: Backend) -> PoseEstimator:

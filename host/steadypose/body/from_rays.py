@@ -7,12 +7,10 @@ from scipy import ndimage
 
 from steadypose.body.batch import INFERRED_WEIGHT, fit_body
 from steadypose.body.contacts import FlatFeet
-from steadypose.body.measurements import Measurements, Points, Rays, Together
+from steadypose.body.measurements import Measurements, Points, Rays, Together, triangulated
 from steadypose.body.sides import with_sides
 from steadypose.body.solver import BodySolver
 from steadypose.geometry.humanoid import Physique, measure
-from steadypose.kernels.compiler import entry
-from steadypose.kernels.vectors import inverse, plus_identity, product, vector
 from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import HALPE26
 
@@ -33,8 +31,6 @@ BLUR_S = 0.02
 """Joints that only serve as a start, or as a reference for sides, are smoothed over this time."""
 TWO_VIEWS = 1.5
 """A joint counts as triangulated from this number of views on, since a view beside a gap counts in part."""
-ANCHOR = 1e-3
-"""This share of a joint's information ties it to where it was, which fixes its depth along a lone ray."""
 
 
 class SolvedBody(NamedTuple):
@@ -69,7 +65,7 @@ def solve_body(
     for by_fit, outliers_m in ((False, ROUGH_OUTLIERS_M), (True, ROUGH_OUTLIERS_M[1:])):
         rays = with_sides(given, joints, rate, by_fit=by_fit)
         for outlier_m in outliers_m:
-            joints = _triangulated(rays, joints, outlier_m)
+            joints = triangulated(rays, joints, outlier_m)
         joints = ndimage.gaussian_filter1d(joints, BLUR_S * rate, axis=0, mode="nearest")
     is_seen = rays.views(len(joints)) >= TWO_VIEWS
     seen = np.where(is_seen[..., None], joints, np.nan)
@@ -89,26 +85,7 @@ def solve_body(
         return None
     joints = raw = np.where(np.isnan(solver.pose.joints), joints, solver.pose.joints)
     for scale_m in (ROUGH_OUTLIERS_M[1], outlier_m):
-        raw = _triangulated(rays, raw, scale_m)
+        raw = triangulated(rays, raw, scale_m)
     views = rays.views(len(joints))
     raw[views < TWO_VIEWS] = np.nan
     return SolvedBody(solver, joints, raw, views, solver.deviations(outlier_m))
-
-
-def _triangulated(rays: Rays, joints: Floats, outlier_m: float) -> Floats:
-    """The joints after one Newton step towards their rays, each by itself."""
-    moved = joints.copy()
-    _newton_step(*rays.terms(joints, outlier_m), moved)
-    return moved
-
-
-@entry
-def _newton_step(information: Floats, force: Floats, joints: Floats) -> None:
-    for f in range(len(joints)):
-        for j in range(joints.shape[1]):
-            h = information[f, j]
-            anchor = ANCHOR * (h[0, 0] + h[1, 1] + h[2, 2]) + 1e-12
-            matrix = plus_identity((h[0, 0], h[1, 1], h[2, 2], h[0, 1], h[0, 2], h[1, 2]), anchor)
-            step = product(inverse(matrix), vector(force[f, j]))
-            for axis in range(3):
-                joints[f, j, axis] += step[axis]

@@ -11,13 +11,27 @@ import numpy as np
 
 from steadypose.geometry.humanoid import median
 from steadypose.kernels.compiler import entry, inline
-from steadypose.kernels.vectors import Vector, dot, minus, norm, plus, ray_to_point, scaled, vector
+from steadypose.kernels.vectors import (
+    Vector,
+    dot,
+    inverse,
+    minus,
+    norm,
+    plus,
+    plus_identity,
+    product,
+    ray_to_point,
+    scaled,
+    vector,
+)
 from steadypose_common.arrays import Flags, Floats, Indices
 from steadypose_proto.skeletons import HALPE26
 
 FAR_M = 0.25
 """A joint that misses its ray by more counts as so far off, so that one outlier decides nothing."""
 
+ANCHOR = 1e-3
+"""This share of a joint's information ties it to where it was, which fixes its depth along a lone ray."""
 IS_LEG = np.array([it.endswith(("hip", "knee", "ankle", "heel", "toe")) for it in HALPE26.joints])
 TWINS = np.array(HALPE26.mirror)
 _JUDGED = np.array(
@@ -100,7 +114,7 @@ class Rays(NamedTuple):
 
     def views(self, frames: int) -> Floats:
         """(frames, 26) how many cameras see each joint. A camera counts in part next to a gap."""
-        views = np.zeros((frames, len(HALPE26)))
+        views = np.zeros((frames, self.weights.shape[1]))
         _count_views(self.places, self.reaches, self.weights, views)
         return views
 
@@ -197,3 +211,22 @@ def _measure_misses(
         for half in range(2):
             for exchanged in range(2):
                 misses[row, half, exchanged] /= totals[half, exchanged]
+
+
+def triangulated(rays: Rays, joints: Floats, outlier_m: float) -> Floats:
+    """The joints after one Newton step towards their rays, each by itself."""
+    moved = joints.copy()
+    _newton_step(*rays.terms(joints, outlier_m), moved)
+    return moved
+
+
+@entry
+def _newton_step(information: Floats, force: Floats, joints: Floats) -> None:
+    for f in range(len(joints)):
+        for j in range(joints.shape[1]):
+            h = information[f, j]
+            anchor = ANCHOR * (h[0, 0] + h[1, 1] + h[2, 2]) + 1e-12
+            matrix = plus_identity((h[0, 0], h[1, 1], h[2, 2], h[0, 1], h[0, 2], h[1, 2]), anchor)
+            step = product(inverse(matrix), vector(force[f, j]))
+            for axis in range(3):
+                joints[f, j, axis] += step[axis]

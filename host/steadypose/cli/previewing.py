@@ -58,9 +58,9 @@ def write_preview(
     painter = PreviewPainter(HALPE26, overview)
 
     def pictures() -> Iterator[Image]:
-        for index, (scene, rig, *_) in enumerate(run.frames()):
+        for index, (scene, rig, *_, sways) in enumerate(run.frames()):
             images = {name: reel.at(scene.time) for name, reel in reels.items()}
-            yield painter.draw(scene, rig, images, index / len(times))
+            yield painter.draw(scene, rig, images, index / len(times), sways)
 
     with scratch_in(out.parent) as scratch, progress_bars() as progress:
         drawn = progress.track(pictures(), len(times), description="Drawing")

@@ -10,7 +10,7 @@ NOTABLE_DELAY_S = 0.025
 
 
 def print_summary(summary: dict[str, Any], folder: Path, *, shapes: bool = False) -> None:
-    from steadypose.runs.verdict import complaint  # brings in NumPy
+    from steadypose.runs.verdict import complaint, of_hands  # brings in NumPy
 
     frames, people = summary["frames"], summary["people"]
     cameras = [name for name, health in summary["cameras"].items() if health["frames"]]
@@ -38,6 +38,8 @@ def print_summary(summary: dict[str, Any], folder: Path, *, shapes: bool = False
             f"The height was taken for person {person}'s."
             + " --height ID=METRES names another." * (people > 1)
         )
+    if hands := of_hands(summary):
+        print(hands)
     print(f"Results are in {folder}", flush=True)
     if summary.get("world", {}).get("up", "z") is None:
         print(

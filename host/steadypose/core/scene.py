@@ -53,6 +53,10 @@ class Person(NamedTuple):
     """`position`, `velocity`, `heading` and `uncertainty` in one row, which is quicker to make than four."""
     body: Floats | None = None
     """These are the coordinates of their solved body and the deviation of each, in results that have one."""
+    fingers: Floats | None = None
+    """(40, 3) the `FINGER_JOINTS`, if hands are on. A hand that is not seen has a relaxed pose."""
+    raw_fingers: Floats | None = None
+    """(40, 3) the same as triangulated, and NaN for a hand that fewer than two cameras saw."""
 
     @property
     def position(self) -> Floats:

@@ -3,7 +3,6 @@
 import json
 import shutil
 import struct
-from collections import defaultdict
 from pathlib import Path
 from typing import IO, Any
 
@@ -25,16 +24,18 @@ _SHAPES = {(): "SCALAR", (3,): "VEC3", (4,): "VEC4", (4, 4): "MAT4"}
 class GlbWriter:
     """Arrays wait in the `scratch` file, since the JSON that describes them comes first."""
 
-    def __init__(self, scratch: IO[bytes]) -> None:
+    def __init__(self, scratch: IO[bytes], document: Any = None, binary: bytes = b"") -> None:
+        """It adds to the `document` and `binary` chunk of another file, if it is given them."""
         self._scratch = scratch
-        self._lists = defaultdict[str, list[dict[str, Any]]](list)
+        self._document = document or {"asset": {"version": "2.0", "generator": "steadypose"}, "scene": 0}
+        scratch.write(binary + bytes(-len(binary) % 4))
 
     def count(self, kind: str) -> int:
-        return len(self._lists.get(kind, ()))
+        return len(self._document.get(kind, ()))
 
     def add(self, kind: str, **fields: Any) -> int:
         """Append to a list of the document, such as `nodes`, and return the index."""
-        self._lists[kind].append(fields)
+        self._document.setdefault(kind, []).append(fields)
         return self.count(kind) - 1
 
     def array(self, values: NDArray[Any], target: int | None = None, *, bounded: bool = False) -> int:
@@ -59,8 +60,8 @@ class GlbWriter:
 
     def write(self, path: Path) -> None:
         size = self._scratch.tell()
-        document = {"asset": {"version": "2.0", "generator": "steadypose"}, "scene": 0, **self._lists}
-        text = json.dumps(document | {"buffers": [{"byteLength": size}]}, allow_nan=False).encode()
+        self._document.setdefault("buffers", [{}])[0]["byteLength"] = size
+        text = json.dumps(self._document, allow_nan=False).encode()
         text += b" " * (-len(text) % 4)
         if (length := _HEADER.size + len(text) + 8 + size) >= 1 << 32:
             raise InputError("a glb file holds at most 4 GB: choose people with --person, or a lower --rate")
@@ -83,3 +84,13 @@ def read_document(path: Path) -> Any:
     except (struct.error, ValueError, RecursionError):
         pass
     raise InputError(f"{path} is not a whole binary glTF 2.0 file")
+
+
+def read_binary(path: Path) -> bytes:
+    """The chunk of arrays of a file whose document has been read. It is empty if there is none."""
+    content = path.read_bytes()
+    *_, length, size, _ = _HEADER.unpack_from(content)
+    if len(content) < length:
+        raise InputError(f"{path} is cut off: it holds {len(content)} bytes of {length}")
+    head, start = content[_HEADER.size + size :][:8], _HEADER.size + size + 8
+    return content[start:][: int.from_bytes(head[:4], "little")] if head[4:] == b"BIN\0" else b""

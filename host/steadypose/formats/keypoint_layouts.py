@@ -30,10 +30,12 @@ class Layout(NamedTuple):
     skeleton: Skeleton
     rows: tuple[int, ...]
     """Where the skeleton's joints are, among the file's."""
+    hands: tuple[tuple[int, ...], ...] = ()
+    """These are the same for the 21 joints of each hand."""
 
 
-def _leading(skeleton: Skeleton, count: int = 0) -> Layout:
-    return Layout(count or len(skeleton), skeleton, tuple(range(len(skeleton))))
+def _leading(skeleton: Skeleton, count: int = 0, *hands: Sequence[int]) -> Layout:
+    return Layout(count or len(skeleton), skeleton, tuple(range(len(skeleton))), tuple(map(tuple, hands)))
 
 
 _H36M = """pelvis right_hip right_knee right_ankle left_hip left_knee left_ankle neck nose head
@@ -42,9 +44,11 @@ _H36M = """pelvis right_hip right_knee right_ankle left_hip left_knee left_ankle
 LAYOUTS = {name: _leading(skeleton) for name, skeleton in skeletons.SKELETONS.items()} | {
     "h36m17": Layout(17, Skeleton("h36m", tuple(_H36M.split())), (*range(7), *range(8, 17))),
     "blazepose33": Layout(33, skeletons.BLAZEPOSE21, skeletons.BLAZEPOSE_ROWS),
-    "wholebody133": _leading(Skeleton("wholebody", COCO17.joints + BODY25.joints[19:]), 133),
-    "body135": _leading(BODY25B, 135),
-    "halpe136": _leading(skeletons.HALPE26, 136),
+    "wholebody133": _leading(
+        Skeleton("wholebody", COCO17.joints + BODY25.joints[19:]), 133, range(91, 112), range(112, 133)
+    ),
+    "body135": _leading(BODY25B, 135, (9, *range(25, 45)), (10, *range(45, 65))),
+    "halpe136": _leading(skeletons.HALPE26, 136, range(94, 115), range(115, 136)),
 }
 _ALIASES = {"cocowholebody": "wholebody133", "wholebody": "wholebody133", "coco133": "wholebody133"}
 

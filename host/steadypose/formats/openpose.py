@@ -18,6 +18,7 @@ from steadypose_common.arrays import Floats
 from steadypose_common.errors import InputError
 from steadypose_common.text import parse_file
 from steadypose_proto.codec import MAX_PEOPLE_IN_VIEW
+from steadypose_proto.hands import HAND_JOINTS
 
 SAMPLE = 60
 """So many people show their layout."""
@@ -132,6 +133,29 @@ def read_all(paths: list[str], layout: Layout) -> tuple[list[int], Floats]:
 def read(path: Path, layout: Layout) -> Floats:
     """(people, joints, 3) in the layout's skeleton."""
     return read_all([str(path)], layout)[1]
+
+
+def read_hands(path: Path, layout: Layout) -> Floats:
+    """(hands, 21, 3) from a whole-body layout, or from OpenPose's own lists for hands."""
+
+    def parse(text: str) -> Floats:
+        try:
+            people = [it for it in json.loads(text)["people"] if it]
+            lists = [
+                own
+                for it in people
+                for side in ("left", "right")
+                if (own := it.get(f"hand_{side}_keypoints_2d"))
+            ]
+            return np.array(lists, float).reshape(len(lists), len(HAND_JOINTS), 3)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"a hand must have x, y and a score for each of {len(HAND_JOINTS)} joints"
+            ) from None
+
+    if layout.hands and len(rows := read_rows(path)):
+        return rows[:, layout.hands].reshape(-1, len(HAND_JOINTS), 3)
+    return parse_file(path, parse, limit_mb=16)
 
 
 def _read_checked(path: Path, layout: Layout) -> Floats:

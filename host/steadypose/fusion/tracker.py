@@ -148,6 +148,8 @@ class Tracker:
             _NONES,
             kinematics.copy(),
             _NONES,
+            _NONES,
+            _NONES,
         )
         people = list(map(_new, _PERSON, zip(ids.tolist(), *arrays)))  # noqa: B905  # a keyword slows it
         if turnover:

@@ -70,3 +70,10 @@ def euler_zxy(rotations: Floats, before: Floats | None = None) -> Floats:
     angles = np.where(np.cumsum(switch > stay, axis=0) % 2, other[1:], usual[1:])
     turns = np.round(np.diff(angles, axis=0, prepend=usual[:1]) / (2 * np.pi))
     return angles - 2 * np.pi * turns.cumsum(axis=0)
+
+
+def rotation_between(before: Floats, after: Floats) -> Floats:
+    """(..., 3, 3) the least rotations that turn these directions into those, which must not be opposite."""
+    a, b = np.broadcast_arrays(unit(before), unit(after))
+    cross = b[..., None] * a[..., None, :] - a[..., None] * b[..., None, :]
+    return np.eye(3) + cross + cross @ cross / (1 + (a * b).sum(axis=-1)[..., None, None]).clip(1e-9)

@@ -53,6 +53,7 @@ class Keywords(TypedDict, total=False):
     masks: bool
     voxel: Annotated[float, Field(ge=1e-4, le=1)] | None
     space: str | tuple[float, ...] | None
+    hands: bool
     heads: bool
     head_model: str | Path | None
     motion: bool
@@ -98,7 +99,8 @@ def options_of(keywords: Mapping[str, Any], take: Path | None = None) -> tuple[I
         {it.name: given[it.name] for it in fields(kind) if it.name in given}
         for kind in (InputOptions, FusionOptions)
     )
-    return InputOptions(**inputs), FusionOptions(**fusion)
+    how = FusionOptions(**fusion)
+    return InputOptions(**inputs, is_looked_at_closely=how.looks_again and how.refines), how
 
 
 def _height_of(given: float | str | Mapping[int, float]) -> tuple[int | None, float]:

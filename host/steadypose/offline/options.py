@@ -55,6 +55,9 @@ class InputOptions:
     """This is the id of the person who has that `height`, if it is not the main subject's."""
     axes: str | None = field(default=None, repr=False)
     floor: float | None = field(default=None, repr=False)
+    hands: bool = field(default=False, repr=False)
+    is_looked_at_closely: bool = field(default=False, repr=False)
+    """If so, hands are left to that look, which cuts their crops from the 3D bodies."""
     start: float | None = field(default=None, repr=False)
     end: float | None = field(default=None, repr=False)
 

@@ -18,8 +18,10 @@ from steadypose.body.from_rays import SolvedBody, solve_body
 from steadypose.body.guess import bridged
 from steadypose.core.scene import Person
 from steadypose.fusion.tuning import FORGET_JOINT_S
+from steadypose.geometry.hand import WRISTS
 from steadypose.geometry.humanoid import Physique
 from steadypose.offline.camera_history import CameraHistory
+from steadypose.offline.hands import fingers_of
 from steadypose.offline.options import FusionOptions
 from steadypose.offline.sightings import Followed, Sighting, placed, preferring, rays_of, sightings_in
 from steadypose.runs.moment import Moment
@@ -83,18 +85,31 @@ class Refiner:
         people = {id: self._followed(own, times, grid) for id, own in appearances.items()}
         sightings = sightings_in(window)
         first = rays_of(people, sightings, history, grid, self._stature)
-        close = rays_of(
-            people, self._looked_at(people, sightings, history, grid), history, grid, self._stature
-        )
-        scenes = [{it.id: it for it in moment.scene.people} for moment in window]
+        looks = self._looked_at(people, sightings, history, grid)
+        close, bodies = rays_of(people, looks, history, grid, self._stature), {}
         for id in sorted(first.keys() | close.keys()):
             rays, (steps, tracked) = preferring(close[id], first[id]), people[id]
             options = self._physiques.get(id), grid.rate, self._fusion.cutoff
             if body := solve_body(rays, tracked, *options, foreseen=self._fusion.motion):
-                self._physiques[id] = body.solver.physique
-                for row, person in self._in_frames(body, appearances[id], times, grid.times(steps)):
-                    scenes[row][id] = person
+                self._physiques[id], bodies[id] = body.solver.physique, (steps, body)
+        fingers = fingers_of(bodies, sightings | looks, history, grid, self._stature)
+        scenes = [{it.id: it for it in moment.scene.people} for moment in window]
+        for id, (steps, body) in bodies.items():
+            for row, person in self._in_frames(body, appearances[id], times, grid.times(steps)):
+                scenes[row][id] = self._with_fingers(
+                    person, fingers.get(id), (times[row] - grid.start_s) * grid.rate - steps.start
+                )
         return list(map(self._with_people, window[wanted], scenes[wanted]))
+
+    def _with_fingers(self, person: Person, fingers: Floats | None, place: float) -> Person:
+        """The fingers are those of this place among the solved steps."""
+        if fingers is None:
+            return person
+        before = int(place := min(max(place, 0), len(fingers) - 1))
+        own = fingers[before, 0] + (place - before) * (fingers[math.ceil(place), 0] - fingers[before, 0])
+        wrists = person.joints[WRISTS].repeat(len(own) // 2, axis=0)
+        raw = wrists + self._stature * fingers[round(place), 1]
+        return person._replace(fingers=wrists + self._stature * own, raw_fingers=raw)
 
     def _with_people(self, moment: Moment, people: dict[int, Person]) -> Moment:
         scene = moment.scene._replace(people=[people[id] for id in sorted(people)])
@@ -142,7 +157,10 @@ class Refiner:
         for name, found in self._looks.look(requests).items() if requests else ():
             size = history.size(name)
             self._close[name] += [
-                it._replace(keypoints=steadied(own, it.sway, size))
+                it._replace(
+                    keypoints=steadied(own.keypoints, it.sway, size),
+                    hands=None if own.hands is None else steadied(own.hands, it.sway, size),
+                )
                 for it, own in zip(asked[name], found, strict=True)
             ]
         for name, own in self._close.items():

@@ -51,7 +51,8 @@ def unposed_rig(files: TakeFiles, lenses: Rig | None = None) -> Rig:
 def self_calibrated(
     files: TakeFiles, take: Take, lenses: Rig | None = None, surveyed: Rig | None = None
 ) -> SelfCalibration:
-    """The take must be of the `unposed_rig`. Of its likely starts, the first that gives a calibration holds."""
+    """The take must be of the `unposed_rig`. Of its likely starts, the first that gives a calibration
+    holds."""
     unknown, refusals = [name for name in take.rig if name not in (lenses or {})], []
     try:
         check_within_pictures(take, [name for name in take.streams if files.options.size_of(name)])

@@ -27,6 +27,7 @@ class Sighting(NamedTuple):
     period: float
     keypoints: Floats
     sway: Sway | None = None
+    hands: Floats | None = None
 
 
 class Followed(NamedTuple):
@@ -54,6 +55,7 @@ def sightings_in(moments: Sequence[Moment]) -> dict[str, list[Sighting]]:
                         pick.period,
                         arrival.view.keypoints,
                         arrival.view.sway,
+                        arrival.view.hands,
                     )
     return {name: [own[stamp] for stamp in sorted(own)] for name, own in found.items()}
 

@@ -28,6 +28,7 @@ from steadypose.timing.mending import without_freezes
 from steadypose.timing.sound import LISTEN_S, RATE_HZ, heard_delays
 from steadypose.timing.starts import FINEST_S, from_usual
 from steadypose.timing.takes import CameraStream, Take
+from steadypose_common.arrays import Floats
 from steadypose_common.cache import file_digest
 from steadypose_common.errors import InputError
 from steadypose_proto.codec import View
@@ -97,7 +98,7 @@ class TakeFiles:
         further += [it.digest for it in [self._empty_room] if it] + [it for it in [options.detector] if it]
         further += ["fast"] * fusion.fast + [fusion.cutoff] * (fusion.cutoff != CUTOFF_HZ)
         further += [it for it in [(options.subject, options.axes, options.floor)] if any(it)]
-        further += [options.span] * (options.span != WHOLE)
+        further += ["hands"] * options.hands + [options.span] * (options.span != WHOLE)
         sources = options, fusion, given, self.folder.digest, *further
         return hashlib.sha256(repr(sources).encode()).hexdigest()[:16]
 
@@ -155,7 +156,8 @@ class TakeFiles:
         return {name: self._heard[path] for name, path in videos.items() if path in self._heard}
 
     def stated_delays(self, rig: Rig) -> list[dict[str, float]]:
-        """The delays by the videos' own dates. Some phones note when a recording began, and others its end."""
+        """The delays by the videos' own dates. Some phones note when a recording began, and others its
+        end."""
         spans = {name: recording_span(path) for name, path in self._timed_videos(rig).items()}
         dated = {name: span for name, span in spans.items() if span}
         if dated.keys() != rig.keys():
@@ -211,6 +213,10 @@ class TakeFiles:
             files.numbers, np.multiply(self._span_of(Footage(folder)), fps)
         ).tolist()
 
+        def hands(path: str) -> Floats:
+            found = openpose.read_hands(Path(path), layout)
+            return np.dstack([rescaled(found[..., :2], scale), found[..., 2]])
+
         def views() -> Iterator[tuple[float, View]]:
             for start in range(begin, stop, BLOCK):
                 span = slice(start, min(start + BLOCK, stop))
@@ -218,7 +224,16 @@ class TakeFiles:
                 keypoints = widened(people, layout.skeleton)
                 if scale != 1:
                     keypoints[..., :2] = rescaled(keypoints[..., :2], scale)
-                rows = zip(files.numbers[span], pairwise(accumulate(counts, initial=0)), strict=True)
-                yield from ((int(number) / fps, View(keypoints[first:end])) for number, (first, end) in rows)
+                rows = zip(
+                    files.numbers[span],
+                    files.paths(span),
+                    pairwise(accumulate(counts, initial=0)),
+                    strict=True,
+                )
+                for number, path, (first, end) in rows:
+                    yield (
+                        int(number) / fps,
+                        View(keypoints[first:end], hands=hands(path) if self.options.hands else None),
+                    )
 
         return CameraStream(1 / fps, stop - begin, views)

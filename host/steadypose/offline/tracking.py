@@ -32,7 +32,7 @@ class Tracking(NamedTuple):
 
 def track(take: Take, preparation: Preparation, fusion: FusionOptions) -> Tracking:
     method, aligner = _method(take, preparation, fusion), Aligner(SKELETON, live=False)
-    stepper = Stepper(method, fusion.extras.stages(method.rig))
+    stepper = Stepper(method, fusion.extras.stages(method.rig), fits_hands=not fusion.refines)
 
     def moments() -> Iterator[Moment]:
         for frame, instant in take.instants(aligner):
@@ -56,7 +56,7 @@ def replay(files: TakeFiles, fusion: FusionOptions) -> Tracking:
     if not (calibration and (first := next(recorded, None))):
         raise InputError(f"{files.path} holds no instants: no camera was streaming")
     method = Replay(first, motion=fusion.motion)
-    stepper = Stepper[Method](method, fusion.extras.stages(method.rig))
+    stepper = Stepper[Method](method, fusion.extras.stages(method.rig), fits_hands=not fusion.refines)
 
     def moments() -> Iterator[Moment]:
         for moment in itertools.chain([first], recorded):

@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from io import BytesIO
 from pathlib import Path
@@ -76,7 +76,9 @@ class DetectionJob:
     @property
     def choice(self) -> Choice:
         options = self.input_options
-        return Choice(options.network, options.models, options.head_model, self.turns, options.every_frame)
+        choice = Choice(options.network, options.models, options.head_model, self.turns, options.every_frame)
+        is_left_for_later = options.is_looked_at_closely and choice.takes_hints and not options.detector
+        return replace(choice, has_hands=options.hands and not is_left_for_later)
 
     @property
     def takes_hints(self) -> bool:
@@ -105,11 +107,19 @@ class DetectionJob:
         """Its name in the cache, from all that it depends on: pictures, models and the device's code."""
         if self.earlier:
             hints = b"".join(np.r_[time, people.ravel()].round(3).tobytes() for time, people in self.hints)
-            return _entry(self.earlier.entry, hints)
+            return cache_entry(self.earlier.entry, hints)
         options, code = self.input_options, sorted(Path(steadypose_device.__file__).parent.rglob("*.py"))
         files = [*code, *self.footage.files, *(self.background.files if self.background else ())]
-        return _entry(
-            (options.fps, options.masks, options.every_frame, self.turns, self.span, PROTOCOL_VERSION),
+        return cache_entry(
+            (
+                options.fps,
+                options.masks,
+                options.every_frame,
+                self.turns,
+                self.span,
+                self.choice.has_hands,
+                PROTOCOL_VERSION,
+            ),
             [number for number, _ in self.footage.pictures],
             [it.name for it in self.choice.files()],
             [file_digest(it) for it in [*files, options.head_model] if it],
@@ -147,7 +157,8 @@ class DetectionJob:
                 own or choice.estimator(backends),
                 None if self.earlier else self._outline(source),
             )
-            pipeline = Pipeline("", source, estimator, outline, choice.heads(estimator.skeleton))
+            heads, hands = choice.heads(estimator.skeleton), choice.hands(backends, estimator.skeleton)
+            pipeline = Pipeline("", source, estimator, outline, heads, hands=hands)
             earlier = self.earlier and _frames(self.earlier.run(threads))
             for frame in watched(pipeline.completed(earlier, self.hints) if earlier else pipeline.frames()):
                 serialize_length_prefixed(frame, cast(BytesIO, file))
@@ -161,7 +172,7 @@ class DetectionJob:
             raise InputError(f"{self.background.path}: {error}") from None
 
 
-def _entry(*sources: object) -> str:
+def cache_entry(*sources: object) -> str:
     return f"{DETECTIONS}/{hashlib.sha256(repr(sources).encode()).hexdigest()[:32]}"
 
 

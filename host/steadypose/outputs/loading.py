@@ -19,6 +19,7 @@ from steadypose.outputs.export.tracks import Cleaning, Trajectory, gather
 from steadypose.runs.reading.run import StoredRun
 from steadypose_common.arrays import Flags, Floats, Indices
 from steadypose_common.errors import InputError
+from steadypose_proto.hands import FINGER_JOINTS
 from steadypose_proto.skeletons import HALPE26
 
 if TYPE_CHECKING:
@@ -99,24 +100,35 @@ def load(path: str | PathLike[str]) -> Results:
     """Read a run's folder, or a recording. Raises `InputError` if it is neither, or is damaged."""
     run, scratch = StoredRun(Path(path)), TemporaryDirectory()
     rows: dict[int, array[float]] = defaultdict(lambda: array("d"))
+    fingers: dict[int, array[float]] = defaultdict(lambda: array("d"))
 
     def noted() -> Iterator[tuple[int, Scene]]:
         for frame, scene in run.scenes():
             for person in scene.people:
                 rows[person.id].extend((frame, scene.time, scene.status is RigStatus.SOUND))
                 rows[person.id].frombytes(np.column_stack([person.joints, person.predicted]).tobytes())
+                if person.fingers is not None and person.raw_fingers is not None:
+                    is_predicted = np.isnan(person.raw_fingers[:, 0]) & np.isfinite(person.fingers[:, 0])
+                    fingers[person.id].append(frame)
+                    fingers[person.id].frombytes(np.column_stack([person.fingers, is_predicted]).tobytes())
             yield frame, scene
 
     people = {}
     for trajectory in gather(noted(), Selection(), Cleaning(), Path(scratch.name), run.summary):
         own = np.asarray(rows.pop(trajectory.id)).reshape(-1, 3 + 4 * len(HALPE26))
         (frames, times, sound), points = own[:, :3].T.copy(), own[:, 3:].reshape(len(own), -1, 4)
+        if trajectory.id in fingers:
+            given = np.asarray(fingers.pop(trajectory.id)).reshape(-1, 1 + 4 * len(FINGER_JOINTS))
+            points = np.hstack([points, np.tile([np.nan] * 3 + [0], (len(own), len(FINGER_JOINTS), 1))])
+            points[np.searchsorted(frames, given[:, 0]), len(HALPE26) :] = given[:, 1:].reshape(
+                len(given), -1, 4
+            )
         ever = np.flatnonzero(np.isfinite(points[..., 0]).any(axis=0))
         people[trajectory.id] = PersonTrack(
             trajectory.id,
             frames.astype(int),
             times,
-            tuple(HALPE26.joints[row] for row in ever),
+            tuple((HALPE26.joints + FINGER_JOINTS)[row] for row in ever),
             points[:, ever, :3],
             points[:, ever, 3] != 0,
             sound != 0,

@@ -1,17 +1,20 @@
 """The pictures of a run's video: each camera's picture with the 3D people drawn over it, beside a 3D view."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import cv2
 import numpy as np
 
 from steadypose.core.rig import Rig
-from steadypose.core.scene import Event, Scene
+from steadypose.core.scene import Event, Person, RigStatus, Scene
 from steadypose.geometry.camera import Camera
+from steadypose.geometry.hand import hands_of
 from steadypose.outputs import colours
 from steadypose_common.arrays import Floats, Image
-from steadypose_proto.skeletons import FACE, FEET, FLANKS, GIRDLES, LIMBS, Skeleton
+from steadypose_proto.hands import HAND_BONES
+from steadypose_proto.skeletons import FACE, FEET, FLANKS, GIRDLES, HALPE26, LIMBS, Skeleton
+from steadypose_proto.sway import Sway, in_picture
 
 Colour = tuple[int, int, int]
 
@@ -20,6 +23,10 @@ FRAME_RATE = 30
 BACKGROUND, GRID, INK = (34, 28, 26), (72, 62, 58), (235, 235, 235)
 RED, GREEN = colours.STATES["suspect"][::-1], colours.STATES["sound"][::-1]
 GOOD_NEWS_S = 0.4
+ALLOWED_FOR = ("delayed", "retimed")
+"""These events are no fault of a camera, so they are not shown."""
+FLOOR_MARGIN_M = 1.0
+"""The floor's grid reaches this far beyond where people have been."""
 _SUBPIXEL_BITS = 4
 
 
@@ -40,16 +47,25 @@ class PreviewPainter:
         self._stage = _OrbitingView(overview)
         self._news: dict[str, Event] = {}
 
-    def draw(self, scene: Scene, rig: Rig, images: Mapping[str, Image], progress: float) -> Image:
+    def draw(
+        self,
+        scene: Scene,
+        rig: Rig,
+        images: Mapping[str, Image],
+        progress: float,
+        sways: Mapping[str, Sway | None] | None = None,
+    ) -> Image:
         for event in scene.events:
             last = self._news.get(event.camera)
             if event.kind == "connected" and last and last.kind == "lost":
                 self._news[event.camera] = event._replace(kind="returned")
-            elif event.kind in colours.EVENTS:
+            elif event.kind in colours.EVENTS and event.kind not in ALLOWED_FOR:
                 self._news[event.camera] = event
         rows, tiles = math.isqrt(len(images)), []
         for name, image in images.items():
-            tiles.append(_camera_tile(rig[name], image, HEIGHT // rows, scene, self._bones))
+            tiles.append(
+                _camera_tile(rig[name], image, HEIGHT // rows, scene, self._bones, (sways or {}).get(name))
+            )
             if name in self._news:
                 _flag(tiles[-1], self._news[name], scene.time)
         across = math.ceil(len(tiles) / rows)
@@ -65,13 +81,17 @@ def _stacked(tiles: list[Image]) -> Image:
     return column
 
 
-def _camera_tile(camera: Camera, image: Image, height: int, scene: Scene, bones: list[list[int]]) -> Image:
+def _camera_tile(
+    camera: Camera, image: Image, height: int, scene: Scene, bones: list[list[int]], sway: Sway | None
+) -> Image:
     scale = height / camera.size[1]
     size = (2 * round(camera.size[0] * scale / 2), height)
     halfway = cv2.resize(image, (2 * size[0], 2 * size[1]))  # area averaging is quick only by whole factors
     tile = np.asarray(cv2.resize(halfway, size, interpolation=cv2.INTER_AREA), np.uint8)
     for person in scene.people:
-        _draw_body(tile, camera.project(person.joints) * scale, bones, _colour(person.id), 2)
+        _draw_body(
+            tile, person, lambda it: in_picture(camera.project(it), sway, camera.size) * scale, bones, 2
+        )
     _label(tile, camera.name, (12, 26), INK)
     return tile
 
@@ -91,20 +111,24 @@ class _OrbitingView:
 
     def __init__(self, scenes: list[Scene]) -> None:
         joints = np.concatenate([person.joints for scene in scenes for person in scene.people] or [np.eye(3)])
-        low, high = np.nanpercentile(joints, [2, 98], axis=0)
+        low, high = np.nanpercentile(joints, [0.5, 99.5], axis=0)
         self._target = (low + high) / 2
-        self._distance = 2.5 + 1.1 * float(np.linalg.norm(high - low))
+        reach = float(np.nanpercentile(np.linalg.norm((joints - self._target)[:, :2], axis=1), 99))
+        self._distance, self._rise = 2.6 + 2.6 * reach, float(np.interp(reach, [1, 5], [0.25, 0.5]))
         matrix = np.array([[1.4 * HEIGHT, 0, HEIGHT / 2], [0, 1.4 * HEIGHT, HEIGHT / 2], [0, 0, 1]])
         self._camera = Camera("3D", (HEIGHT, HEIGHT), matrix, np.eye(3), np.zeros(3))
         self._blank = np.full((HEIGHT, HEIGHT, 3), BACKGROUND, np.uint8)
-        ticks, ends = np.linspace(-2.5, 2.5, 11), (-2.5, 2.5)
-        lines = np.array([[(tick, end, 0) for end in ends] for tick in ticks])
-        self._floor = np.concatenate([lines, lines[..., [1, 0, 2]]]) + np.round([*self._target[:2], 0])
+        first, last = np.floor(low[:2] - FLOOR_MARGIN_M), np.ceil(high[:2] + FLOOR_MARGIN_M)
+        step = max(2 ** math.ceil(math.log2((last - first).max() / 24)), 0.5)
+        grid = np.dstack(np.meshgrid(*map(np.arange, first, last + step, [step] * 2), [0.0]))
+        # Each cell's edge is a line of its own, so that only what is behind the camera is left out.
+        edges = np.stack([grid[1:], grid[:-1]], axis=2), np.stack([grid[:, 1:], grid[:, :-1]], axis=2)
+        self._floor = np.concatenate([it.reshape(-1, 2, 3) for it in edges])
 
     def draw(self, scene: Scene, rig: Rig, bones: list[list[int]], progress: float) -> Image:
         first = next(iter(rig.values())).centre - self._target
         angle = math.atan2(first[1], first[0]) + 0.5 + progress
-        place = self._target + self._distance * np.array([math.cos(angle), math.sin(angle), 0.3])
+        place = self._target + self._distance * np.array([math.cos(angle), math.sin(angle), self._rise])
         camera = self._camera.looking_at(self._target, place)
         image = self._blank.copy()
         _draw_lines(image, camera.project(self._floor), GRID, 1)
@@ -113,16 +137,23 @@ class _OrbitingView:
         ):
             _draw_lines(image, camera.project(person.joints * [1, 1, 0])[bones], (20, 16, 15), 5)
             pixels = camera.project(person.joints)
-            _draw_body(image, pixels, bones, _colour(person.id), 4)
-            if np.isfinite(pixels).any():
-                x, y = pixels[np.nanargmin(pixels[:, 1])]
-                _label(image, f"person {person.id}", (round(x) - 35, round(y) - 30), _colour(person.id))
-        _label(
-            image,
-            f"{scene.time:.2f} s   rig {scene.status.value}   {len(scene.people)} people",
-            (14, 24),
-            INK,
-        )
+            size = float(np.nan_to_num(np.fmax.reduce(pixels[:, 1]) - np.fmin.reduce(pixels[:, 1])))
+            _draw_body(image, person, camera.project, bones, min(max(round(size / 60), 2), 5))
+            if size:
+                x, y = pixels[np.nanargmin(pixels[:, 1])].clip(-HEIGHT, 2 * HEIGHT)
+                corner = round(x) - 5 * len(str(person.id)), round(y - 0.1 * size) - 6
+                cv2.putText(
+                    image,
+                    str(person.id),
+                    corner,
+                    cv2.FONT_HERSHEY_SIMPLEX,
+                    0.5,
+                    _colour(person.id),
+                    1,
+                    cv2.LINE_AA,
+                )
+        status = f"   {scene.status.value}" * (scene.status is not RigStatus.SOUND)
+        _label(image, f"{scene.time:.2f} s{status}", (14, 24), INK)
         return image
 
 
@@ -130,9 +161,16 @@ def _colour(person: int) -> Colour:
     return colours.of_person(person)[::-1]
 
 
-def _draw_body(image: Image, pixels: Floats, bones: list[list[int]], colour: Colour, width: int) -> None:
+def _draw_body(
+    image: Image, person: Person, project: Callable[[Floats], Floats], bones: list[list[int]], width: int
+) -> None:
+    pixels, colour = project(person.joints), _colour(person.id)
     _draw_lines(image, pixels[bones], colour, width)
-    _draw_lines(image, np.stack([pixels, pixels], axis=1), INK, width + 1)
+    limbs = pixels[HALPE26.limb_joints]
+    _draw_lines(image, np.stack([limbs, limbs], axis=1), INK, width + 1)
+    if person.fingers is not None:
+        fingers = project(hands_of(person.joints, person.fingers))[:, HAND_BONES]
+        _draw_lines(image, fingers.reshape(-1, 2, 2), colour, max(width // 2, 1))
 
 
 def _draw_lines(image: Image, lines: Floats, colour: Colour, width: int) -> None:

@@ -18,8 +18,11 @@ from steadypose.core.scene import Person
 from steadypose.core.selection import Selection
 from steadypose.formats import vrm
 from steadypose.formats.vrm import Avatar
-from steadypose.geometry.humanoid import ADULT, BONES, Pose
+from steadypose.geometry.hand import hands_of
+from steadypose.geometry.humanoid import ADULT, Pose
 from steadypose.live.client import LiveScene
+from steadypose.outputs.export.animation import Armature, local_rotations, world_rotations
+from steadypose.outputs.export.bone_names import unity_names
 from steadypose.outputs.feeds.osc import udp_socket
 from steadypose_common.arrays import Floats
 from steadypose_common.errors import InputError
@@ -28,6 +31,7 @@ KEPT_S = 3.0
 """A slot waits this long for its performer before someone else may have it."""
 LARGEST_BUNDLE = 1400
 """In bytes. With the headers of IP and UDP, it stays within the protocol's 1,500."""
+_NAMES = unity_names()
 _BUNDLE_HEADER, _ELEMENT_HEADER = 16, 4
 
 UNITY_FROM_WORLD = np.array([[0.0, -1, 0], [0, 0, 1], [1, 0, 0]])
@@ -36,7 +40,7 @@ UNITY_FROM_WORLD = np.array([[0.0, -1, 0], [0, 0, 1], [1, 0, 0]])
 
 def _standard_avatar() -> Avatar:
     hips = np.array([0, ADULT.hips_m, 0])
-    offsets = {bone.name: UNITY_FROM_WORLD @ bone.offset_m for bone in BONES}
+    offsets = dict(zip(_NAMES, Armature.of(ADULT, has_hands=True).offsets @ UNITY_FROM_WORLD.T, strict=True))
     return Avatar(offsets | {"Hips": hips}, hips, ADULT.leg_m)
 
 
@@ -51,7 +55,7 @@ class _Slot:
     entrance: Floats | None = None
     """Where on the floor the performer first stood, in Unity's axes."""
 
-    def messages(self, pose: Pose) -> Iterator[OscMessage]:
+    def messages(self, pose: Pose, person: Person) -> Iterator[OscMessage]:
         """Receivers move each bone to the place that it is sent with, so those are the avatar's own.
 
         The root carries all travel, in proportion to the legs, which keeps the avatar's feet planted too.
@@ -62,10 +66,13 @@ class _Slot:
         root = self.entrance + (above_standing - self.entrance) * avatar.leg_m / physique.leg_m
         root -= avatar.hips * [1, 0, 1]
         yield build_msg("/VMC/Ext/Root/Pos", ["root", *root.tolist(), 0.0, 0.0, 0.0, 1.0])
-        turns = Rotation.from_matrix(UNITY_FROM_WORLD @ pose.local_rotations[0] @ UNITY_FROM_WORLD.T)
-        for bone, turn in zip(BONES, turns.as_quat().tolist(), strict=True):
-            if bone.name in avatar.offsets:
-                yield build_msg("/VMC/Ext/Bone/Pos", [bone.name, *avatar.offsets[bone.name].tolist(), *turn])
+        hands = None if person.fingers is None else hands_of(person.joints, person.fingers)[None]
+        turns = Rotation.from_matrix(
+            UNITY_FROM_WORLD @ local_rotations(world_rotations(pose, hands))[0] @ UNITY_FROM_WORLD.T
+        )
+        for name, turn in zip(_NAMES, turns.as_quat().tolist(), strict=False):
+            if name in avatar.offsets:
+                yield build_msg("/VMC/Ext/Bone/Pos", [name, *avatar.offsets[name].tolist(), *turn])
 
 
 class Performers:
@@ -91,7 +98,7 @@ class Performers:
                 slot.seen, pose = now, slot.fit.pose(now, person)
             messages = [
                 build_msg("/VMC/Ext/OK", [1, 3, 0, int(pose is not None)]),
-                *(slot.messages(pose) if pose else ()),
+                *(slot.messages(pose, person) if pose and person else ()),
                 build_msg("/VMC/Ext/T", [float(now)]),
             ]
             for datagram in _bundled(messages):

@@ -100,7 +100,8 @@ def error_size(fit: Fit, evidence: Evidence) -> float:
 
 
 def harm_m(camera: Camera, places: Floats, size: float) -> float:
-    """A camera that misses whole bodies by more than this spoils them. A network's bias reaches half of it."""
+    """A camera that misses whole bodies by more than this spoils them. A network's bias reaches half of
+    it."""
     return HARM_M * size * _coarseness(camera, places)
 
 

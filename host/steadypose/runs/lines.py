@@ -10,6 +10,7 @@ import orjson
 from steadypose.core.scene import Event, Person, RigStatus, Scene
 from steadypose.geometry.body import CAPSULES
 from steadypose_common.arrays import Floats
+from steadypose_proto.hands import FINGER_JOINTS
 from steadypose_proto.skeletons import HALPE26
 
 DECIMALS = 4
@@ -18,6 +19,8 @@ GARMENTS = "upper", "lower"
 BAD_LINE = ValueError, LookupError, TypeError, AttributeError
 """Reading a damaged line raises one of these."""
 
+_ALL_JOINTS = HALPE26.joints + FINGER_JOINTS
+_FIRST_FINGERS = frozenset(("left_thumb_1", "right_thumb_1"))
 _NO_JOINTS, _NO_COLOURS = (dict.fromkeys(names, (np.nan,) * 3) for names in (HALPE26.joints, GARMENTS))
 
 
@@ -52,13 +55,15 @@ def _line(content: dict[str, Any]) -> bytes:
     return orjson.dumps(content, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY)
 
 
-def _by_name(joints: Floats) -> dict[str, list[float]]:
-    rows = zip(HALPE26.joints, joints.round(DECIMALS).tolist(), strict=True)
+def by_name(joints: Floats, fingers: Floats | None) -> dict[str, list[float]]:
+    """The joints and finger joints that are known."""
+    points = joints if fingers is None else np.vstack([joints, fingers])
+    rows = zip(_ALL_JOINTS, points.round(DECIMALS).tolist(), strict=False)
     return {name: point for name, point in rows if not math.isnan(point[0])}
 
 
 def _entry(person: Person) -> dict[str, Any]:
-    joints, raw = _by_name(person.joints), _by_name(person.raw_joints)
+    joints, raw = by_name(person.joints, person.fingers), by_name(person.raw_joints, person.raw_fingers)
     entry: dict[str, Any] = {
         "id": person.id,
         "joints": joints,
@@ -88,6 +93,12 @@ def scene_of_line(line: bytes) -> tuple[int, Scene]:
 
 def _person_of(entry: dict[str, Any]) -> Person:
     joints, raw, count = entry["joints"], entry.get("raw_joints", entry["joints"]), len(HALPE26)
+    fingers = raw_fingers = None
+    if not _FIRST_FINGERS.isdisjoint(joints):
+        joints, raw, unknown = dict(joints), dict(raw), (np.nan,) * 3
+        fingers, raw_fingers = (
+            np.reshape([own.pop(it, unknown) for it in FINGER_JOINTS], (-1, 3)) for own in (joints, raw)
+        )
     rows = chain(
         (_NO_JOINTS | joints).values(),
         (_NO_JOINTS | raw).values(),
@@ -97,7 +108,16 @@ def _person_of(entry: dict[str, Any]) -> Person:
     values = np.fromiter(chain.from_iterable(rows), float).reshape(2 * count + len(GARMENTS), 3)
     head = np.array(entry["head"], float).reshape(3, 3) if "head" in entry else None
     body = np.fromiter(entry["body"], float) if "body" in entry else None
-    return Person(int(entry["id"]), values[:count], values[count:-2], values[-2:], head, body=body)
+    return Person(
+        int(entry["id"]),
+        values[:count],
+        values[count:-2],
+        values[-2:],
+        head,
+        body=body,
+        fingers=fingers,
+        raw_fingers=raw_fingers,
+    )
 
 
 def event_of_line(line: bytes) -> tuple[int, Event]:

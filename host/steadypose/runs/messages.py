@@ -78,6 +78,7 @@ def _person_of(it: pb.Person) -> Person:
         np.reshape(it.capsules, (-1, 7)) if it.capsules else None,
         np.array([*it.position[:], *it.velocity[:], it.heading, *it.uncertainty[:]]) if it.position else None,
         np.array(it.body[:]) if it.body else None,
+        *(np.reshape(own[:], (-1, 3)) if own else None for own in (it.fingers, it.raw_fingers)),
     )
 
 
@@ -97,6 +98,11 @@ def _person_message(person: Person) -> pb.Person:
         capsules=None if person.capsules is None else person.capsules.ravel().tolist(),
         body=None if person.body is None else person.body.tolist(),
     )
+    if person.fingers is not None and person.raw_fingers is not None:
+        message.fingers[:], message.raw_fingers[:] = (
+            person.fingers.ravel().tolist(),
+            person.raw_fingers.ravel().tolist(),
+        )
     if person.kinematics is not None:
         values = person.kinematics.tolist()
         message.position[:], message.velocity[:] = values[:VELOCITY], values[VELOCITY:HEADING]

@@ -56,8 +56,11 @@ FusionMethod = TypeVar("FusionMethod", bound=Method)
 class Stepper(Generic[FusionMethod]):
     """Puts each instant through a method, and then through the optional stages."""
 
-    def __init__(self, method: FusionMethod, stages: Sequence[Stage] = ()) -> None:
-        self.method, self._stages = method, stages
+    def __init__(
+        self, method: FusionMethod, stages: Sequence[Stage] = (), *, fits_hands: bool = True
+    ) -> None:
+        """Hands are fitted once a view brings any, if it `fits_hands`."""
+        self.method, self._stages, self._awaits_hands = method, list(stages), fits_hands
         self._witness, self._matched = getattr(method, "witness", None), getattr(method, "matched", None)
         self._state, self._sample_due = method.rig_state, -math.inf
         self._step_times: deque[float] = deque(maxlen=TIMED_STEPS)
@@ -73,6 +76,10 @@ class Stepper(Generic[FusionMethod]):
         start = time.perf_counter()
         scene = self.method.step(*instant)
         self._step_times.append(time.perf_counter() - start)
+        if self._awaits_hands and any(it.near.hands is not None for it in picks.values()):
+            from steadypose.body.live_hands import LiveHands  # It brings in SciPy.
+
+            self._stages, self._awaits_hands = [*self._stages, LiveHands()], False
         for stage in self._stages:
             scene = stage(scene, picks, self.method.rig)
         matched = None

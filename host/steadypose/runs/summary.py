@@ -15,6 +15,8 @@ LOST_AFTER_S = 0.5
 """A camera that sends nothing for this long is lost. Shorter gaps are dropped frames."""
 SAMPLES_HELD = 64
 """People who are projected into each camera together."""
+HAND_M = 0.19
+"""This is the length of an adult's hand."""
 
 
 class RunSummary:
@@ -22,6 +24,7 @@ class RunSummary:
         self.frames = 0
         self._statuses, self._reasons = Counter[RigStatus](), Counter[str]()
         self._camera_frames, self._person_frames = Counter[str](), Counter[int]()
+        self._hands, self._hand_px = Counter[bool](), 0.0
         self._time_scales: dict[str, float] = {}
         self._cameras = sorted(cameras)
         self._last_seen: dict[str, float] = {}
@@ -43,6 +46,8 @@ class RunSummary:
             self._reasons[scene.reason] += 1
         self._camera_frames.update(scene.cameras)
         self._person_frames.update([person.id for person in scene.people])
+        for person in (it for it in scene.people if it.raw_fingers is not None):
+            self._hands.update(np.isfinite(person.raw_fingers[::20, 0]).tolist())  # type: ignore[index]
         events = [Event(scene.time, name, "connected", {}) for name in cameras if name not in self._last_seen]
         self._last_seen.update(dict.fromkeys(cameras, scene.time))
         if not events and len(cameras) == len(self._last_seen):
@@ -54,6 +59,11 @@ class RunSummary:
         if rig is not self._rig or len(self._samples) >= SAMPLES_HELD:
             self._count_samples()
         self._rig = rig
+        for person in (it for it in scene.people if it.fingers is not None and len(rig) > 1):
+            sizes = sorted(
+                HAND_M * it.matrix[0, 0] / np.linalg.norm(it.centre - person.position) for it in rig.values()
+            )
+            self._hand_px = float(np.fmax(self._hand_px, sizes[-2]))
         self._samples += [(person, scene.cameras, matched) for person in scene.people]
 
     def _count_samples(self) -> None:
@@ -82,7 +92,11 @@ class RunSummary:
         ]
 
     def summary(self, rig: Rig, health: Mapping[str, Health]) -> dict[str, Any]:
-        return {
+        hands = {
+            "seen_share": round(self._hands[True] / max(self._hands.total(), 1), 3),
+            "length_px": round(self._hand_px),
+        }
+        return ({"hands": hands} if self._hands else {}) | {
             "frames": self.frames,
             "duration_s": round(self._last_time - self._first_time, 6),
             "frames_by_status": {status.value: self._statuses[status] for status in RigStatus},

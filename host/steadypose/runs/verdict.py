@@ -10,7 +10,7 @@ WAYS_OUT = {
     "suspect": "see events.jsonl; film people who walk about, so that it can be repaired, or calibrate again",
     "undecided": _RECALIBRATE,
     "disagreement": _RECALIBRATE,
-    "network": "use the default network, or film people larger and in more light",
+    "network": "film people larger, in more light and from more sides, or choose another --network",
     "unmatched": _RECALIBRATE,
     "duplicate": _RECALIBRATE,
     "shape": "give --skeleton if the keypoints have another layout, or calibrate again",
@@ -23,8 +23,10 @@ WAYS_OUT_UNCALIBRATED = dict.fromkeys(("undecided", "disagreement", "unmatched",
     "size": "give the main subject's --height"
 }
 """These hold for a take that calibrated itself, which has no calibration to check or to describe."""
-WRONG = ("undecided", "disagreement", "network", "unmatched", "duplicate", "shape")
+WRONG = ("undecided", "disagreement", "unmatched", "duplicate", "shape")
 """For the other reasons, the people of the cameras in use are right."""
+GOOD_HAND_PX = 80
+"""The network finds fingers well in a hand that is so long."""
 WORTH_MENDING = 0.1
 """If more than this share of a run is not sound, the user is also told the way out."""
 HOPELESS, FEWEST_FRAMES = 0.9, 10
@@ -64,3 +66,20 @@ def refusal(summary: dict[str, Any]) -> str | None:
         return None
     cause = _cause(reasons, summary)
     return f"the results cannot be right: {cause}. --trust-calibration gives them all the same"
+
+
+def of_hands(summary: dict[str, Any]) -> str | None:
+    """How often hands were seen and, if that is seldom, why."""
+    if not (hands := summary.get("hands")):
+        return None
+    said = (
+        f"Hands were seen in {hands['seen_share']:.0%} of their frames, and rest in a relaxed pose otherwise."
+    )
+    if hands["seen_share"] > 1 / 2:
+        return said
+    if hands["length_px"] < GOOD_HAND_PX:
+        return (
+            f"{said} The cameras are too far away: a hand is at most {hands['length_px']} pixels long in "
+            f"two of them, and needs about {GOOD_HAND_PX}. Move them nearer, or film at a higher resolution."
+        )
+    return f"{said} Two cameras must see a hand at once, so place them on the side where the hands are."

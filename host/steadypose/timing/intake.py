@@ -34,6 +34,6 @@ class Intake:
         view = self._codec.decode(frame)
         if self._scale != 1:
             matches = view.background.matches if view.background else None
-            for pixels in [view.keypoints[..., :2], *([] if matches is None else [matches])]:
-                pixels[...] = rescaled(pixels, self._scale)
+            for pixels in (it for it in (view.keypoints, view.hands, matches) if it is not None):
+                pixels[..., :2] = rescaled(pixels[..., :2], self._scale)
         return view._replace(keypoints=widened(view.keypoints, self._codec.skeleton))

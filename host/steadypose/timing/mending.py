@@ -15,7 +15,7 @@ from steadypose_proto.background import FEWEST_MATCHES
 from steadypose_proto.codec import View
 from steadypose_proto.sway import Sway, steadied
 
-FROZEN_S = 0.25
+FROZEN_S = 0.4
 """A picture that repeats for longer has frozen, if its people then jump. A shorter repeat is a low frame
 rate.
 """

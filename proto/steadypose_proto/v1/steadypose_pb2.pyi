@@ -82,7 +82,7 @@ class Hello(_message.Message):
     def __init__(self, protocol_version: _Optional[int] = ..., camera: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., skeleton: _Optional[str] = ..., boot_id: _Optional[str] = ..., timebase: _Optional[_Union[Timebase, str]] = ..., frame_rate: _Optional[float] = ..., network: _Optional[str] = ..., backend: _Optional[str] = ..., wants_hints: bool = ..., pictures: bool = ...) -> None: ...
 
 class Frame(_message.Message):
-    __slots__ = ("number", "time_ns", "keypoints", "colours", "silhouette", "heads", "background", "sway")
+    __slots__ = ("number", "time_ns", "keypoints", "colours", "silhouette", "heads", "background", "sway", "hands")
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     TIME_NS_FIELD_NUMBER: _ClassVar[int]
     KEYPOINTS_FIELD_NUMBER: _ClassVar[int]
@@ -91,6 +91,7 @@ class Frame(_message.Message):
     HEADS_FIELD_NUMBER: _ClassVar[int]
     BACKGROUND_FIELD_NUMBER: _ClassVar[int]
     SWAY_FIELD_NUMBER: _ClassVar[int]
+    HANDS_FIELD_NUMBER: _ClassVar[int]
     number: int
     time_ns: int
     keypoints: bytes
@@ -99,7 +100,8 @@ class Frame(_message.Message):
     heads: bytes
     background: BackgroundMotion
     sway: bytes
-    def __init__(self, number: _Optional[int] = ..., time_ns: _Optional[int] = ..., keypoints: _Optional[bytes] = ..., colours: _Optional[bytes] = ..., silhouette: _Optional[_Union[Silhouette, _Mapping]] = ..., heads: _Optional[bytes] = ..., background: _Optional[_Union[BackgroundMotion, _Mapping]] = ..., sway: _Optional[bytes] = ...) -> None: ...
+    hands: bytes
+    def __init__(self, number: _Optional[int] = ..., time_ns: _Optional[int] = ..., keypoints: _Optional[bytes] = ..., colours: _Optional[bytes] = ..., silhouette: _Optional[_Union[Silhouette, _Mapping]] = ..., heads: _Optional[bytes] = ..., background: _Optional[_Union[BackgroundMotion, _Mapping]] = ..., sway: _Optional[bytes] = ..., hands: _Optional[bytes] = ...) -> None: ...
 
 class BackgroundMotion(_message.Message):
     __slots__ = ("reference", "lost", "matches")
@@ -344,7 +346,7 @@ class Part(_message.Message):
     def __init__(self, person: _Optional[int] = ..., cubes: _Optional[bytes] = ...) -> None: ...
 
 class Person(_message.Message):
-    __slots__ = ("id", "joints", "raw_joints", "predicted", "colours", "head", "capsules", "position", "velocity", "heading", "uncertainty", "body")
+    __slots__ = ("id", "joints", "raw_joints", "predicted", "colours", "head", "capsules", "position", "velocity", "heading", "uncertainty", "body", "fingers", "raw_fingers")
     ID_FIELD_NUMBER: _ClassVar[int]
     JOINTS_FIELD_NUMBER: _ClassVar[int]
     RAW_JOINTS_FIELD_NUMBER: _ClassVar[int]
@@ -357,6 +359,8 @@ class Person(_message.Message):
     HEADING_FIELD_NUMBER: _ClassVar[int]
     UNCERTAINTY_FIELD_NUMBER: _ClassVar[int]
     BODY_FIELD_NUMBER: _ClassVar[int]
+    FINGERS_FIELD_NUMBER: _ClassVar[int]
+    RAW_FINGERS_FIELD_NUMBER: _ClassVar[int]
     id: int
     joints: _containers.RepeatedScalarFieldContainer[float]
     raw_joints: _containers.RepeatedScalarFieldContainer[float]
@@ -369,4 +373,6 @@ class Person(_message.Message):
     heading: float
     uncertainty: _containers.RepeatedScalarFieldContainer[float]
     body: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, id: _Optional[int] = ..., joints: _Optional[_Iterable[float]] = ..., raw_joints: _Optional[_Iterable[float]] = ..., predicted: _Optional[_Iterable[int]] = ..., colours: _Optional[_Iterable[float]] = ..., head: _Optional[_Iterable[float]] = ..., capsules: _Optional[_Iterable[float]] = ..., position: _Optional[_Iterable[float]] = ..., velocity: _Optional[_Iterable[float]] = ..., heading: _Optional[float] = ..., uncertainty: _Optional[_Iterable[float]] = ..., body: _Optional[_Iterable[float]] = ...) -> None: ...
+    fingers: _containers.RepeatedScalarFieldContainer[float]
+    raw_fingers: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, id: _Optional[int] = ..., joints: _Optional[_Iterable[float]] = ..., raw_joints: _Optional[_Iterable[float]] = ..., predicted: _Optional[_Iterable[int]] = ..., colours: _Optional[_Iterable[float]] = ..., head: _Optional[_Iterable[float]] = ..., capsules: _Optional[_Iterable[float]] = ..., position: _Optional[_Iterable[float]] = ..., velocity: _Optional[_Iterable[float]] = ..., heading: _Optional[float] = ..., uncertainty: _Optional[_Iterable[float]] = ..., body: _Optional[_Iterable[float]] = ..., fingers: _Optional[_Iterable[float]] = ..., raw_fingers: _Optional[_Iterable[float]] = ...) -> None: ...

@@ -35,6 +35,7 @@ class Format(str, Enum):
     C3D = "c3d"
     BVH = "bvh"
     GLB = "glb"
+    FBX = "fbx"
     MOT = "mot"
     UNCERTAINTY = "uncertainty"
     GAIT = "gait"
@@ -49,10 +50,20 @@ def export(
         list[Format],
         typer.Option(
             case_sensitive=False,
-            help="TRC, C3D and CSV have markers; BVH and GLB skeletons; MOT joint angles, and UNCERTAINTY "
+            help="TRC, C3D and CSV have markers; BVH, GLB and FBX skeletons; MOT joint angles, and "
+            "UNCERTAINTY "
             "how far off they may be; GAIT events and strides; and PLY the hull. Repeat it for several.",
         ),
     ],
+    character: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[ID=]FILE", help="For GLB and FBX: your own glb, VRM or FBX character. Repeat it."
+        ),
+    ] = None,
+    bones: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table that names a character's bones.")
+    ] = None,
     cutoff: Annotated[
         float, typer.Option(min=0, max=1000, metavar="HZ", help="Of the zero-lag filter; 0 for none.")
     ] = 6.0,
@@ -86,9 +97,18 @@ def export(
         Cleaning(cutoff, max_gap, rate, motion, keep_unsound),
         InputOptions(start=start, end=end).span,
     )
-    formats = [it.value for it in format]
+    formats, characters = [it.value for it in format], None
+    if character or bones:
+        from steadypose.outputs.export.character import characters_of
+
+        if not (character and {"glb", "fbx"} & set(formats)):
+            raise InputError("--bones needs --character, and that needs --format glb or --format fbx")
+        characters = characters_of(character, bones)
     _for_each(
-        run, lambda own: export(own, formats, selection, cleaning, frame or (), span, overwrite=overwrite)
+        run,
+        lambda own: export(
+            own, formats, selection, cleaning, frame or (), span, overwrite=overwrite, characters=characters
+        ),
     )
 
 
@@ -130,7 +150,8 @@ def report(
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier report.")] = False,
 ) -> None:
-    """Write a page about a run: its coverage, each camera's error, its repairs, and each person's movement."""
+    """Write a page about a run: its coverage, each camera's error, its repairs, and each person's
+    movement."""
     from steadypose.outputs.report import report_of
     from steadypose.outputs.tasks.analysis import TASKS, task_named
     from steadypose.runs.folder import REPORT, publish, scratch_in

@@ -144,6 +144,9 @@ def process(
     masks: Annotated[bool, typer.Option("--masks", help="The pictures are silhouettes already.")] = False,
     voxel: Voxel = None,
     space: Space = None,
+    hands: Annotated[
+        bool, typer.Option("--hands", help="Also capture wrists and fingers. Cameras must be near.")
+    ] = False,
     heads: Heads = None,
     head_model: Annotated[
         Path | None, typer.Option(metavar="FILE", help="From `steadypose train heads`.")

@@ -13,6 +13,8 @@ from steadypose_common.arrays import Floats
 AROUND, RINGS = 12, 5
 """Vertices around a capsule, and their rings on each of its caps."""
 
+FINGER_RADIUS_M = 0.009
+
 _BONES = {
     "upper_arm": ["UpperArm"],
     "forearm": ["LowerArm"],
@@ -39,16 +41,37 @@ class Skin(NamedTuple):
 def skin_of(physique: Physique) -> Skin:
     joints = physique.at_rest().joints[0]
     ends, radii = capsule_ends(joints), ADULT_RADII * physique.leg_m / ADULT.leg_m
+    skin = _capsules(ends, radii, np.array([_bones(capsule.name) for capsule in CAPSULES]))
+    skin.vertices[:, 2] = skin.vertices[:, 2].clip(-physique.hips_m)  # flat soles
+    return skin
+
+
+def with_fingers(skin: Skin, places: Floats, parents: list[int]) -> Skin:
+    """It takes the places at rest and the parents of all bones, of which those of fingers come last."""
+    fingers = np.arange(len(INDEX), len(places))
+    inner, tips = np.array(parents)[fingers], fingers[2::3]
+    ends = [
+        places[np.column_stack([inner, fingers])],
+        places[tips, None] + np.array([[0], [0.8]]) * (places[tips] - places[tips - 1])[:, None],
+    ]
+    bones = np.append(inner, tips)
+    added = _capsules(
+        np.concatenate(ends), np.full(len(bones), FINGER_RADIUS_M), np.column_stack([bones, bones])
+    )
+    added = added._replace(triangles=added.triangles + len(skin.vertices))
+    return Skin._make(map(np.concatenate, zip(skin, added, strict=True)))
+
+
+def _capsules(ends: Floats, radii: Floats, bones: NDArray[np.int_]) -> Skin:
+    """Each has its two ends, and the bone of each."""
     sphere, triangles = _sphere()
     axes = axes_along(ends[:, 1] - ends[:, 0], np.array([0.6, 0.7, 0.4]))  # no capsule lies along that
     normals, cap = sphere @ axes.swapaxes(1, 2), np.arange(len(sphere)) // (AROUND * RINGS)
-    vertices = (ends[:, cap] + radii[:, None, None] * normals).reshape(-1, 3)
-    vertices[:, 2] = vertices[:, 2].clip(-physique.hips_m)  # flat soles
     return Skin(
-        vertices,
+        (ends[:, cap] + radii[:, None, None] * normals).reshape(-1, 3),
         normals.reshape(-1, 3),
-        np.array([_bones(capsule.name) for capsule in CAPSULES])[:, cap].ravel(),
-        np.concatenate([triangles + c * len(sphere) for c in range(len(CAPSULES))]),
+        bones[:, cap].ravel(),
+        np.concatenate([triangles + c * len(sphere) for c in range(len(ends))]),
     )
 
 

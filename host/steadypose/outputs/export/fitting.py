@@ -44,6 +44,8 @@ class FittedBlock(NamedTuple):
     """(frames, coordinates) the standard deviation of each coordinate."""
     is_trusted: NDArray[np.bool_]
     """(frames,): false where the run's frame is left out as not sound."""
+    hands: Floats | None = None
+    """(frames, 2, 21, 3) from their wrists, in an animation of someone who has them."""
 
     @property
     def limbs_seen(self) -> NDArray[np.bool_]:
@@ -92,6 +94,7 @@ class FittedTrack:
                 flags[:, 1:] & is_trusted[own, None],
                 deviations[own],
                 is_trusted[own],
+                track.hands_at(times[own])[0] if self._planted and track.has_hands else None,
             )
 
     def _fitted(

@@ -9,11 +9,11 @@ from scipy.spatial.transform import Rotation
 
 from steadypose.body.guess import on_one_side
 from steadypose.formats.gltf import INDICES, VERTICES, GlbWriter
-from steadypose.geometry.humanoid import PARENTS, Physique
+from steadypose.geometry.humanoid import Physique
 from steadypose.geometry.kinematics import Y_UP_FROM_WORLD
 from steadypose.outputs import colours
-from steadypose.outputs.export.animation import NAMES, y_up
-from steadypose.outputs.export.figure import skin_of
+from steadypose.outputs.export.animation import Armature, y_up
+from steadypose.outputs.export.figure import skin_of, with_fingers
 from steadypose.outputs.export.fitting import FittedTrack
 from steadypose.outputs.export.omissions import Omissions
 from steadypose.outputs.export.tracks import Trajectory
@@ -48,18 +48,22 @@ def write_glb(tracks: Iterable[Trajectory], path: Path, omissions: Omissions) ->
 def _figure(glb: GlbWriter, track: Trajectory, physique: Physique) -> list[int]:
     """Add the bones, hips first, standing on the floor at rest. Returns the nodes that the scene holds."""
     rest, skin, hips = physique.at_rest(), skin_of(physique), glb.count("nodes")
-    offsets = physique.offsets.copy()
+    names, parents, offsets = Armature.of(physique, has_hands=track.has_hands)
+    places, offsets = rest.places[0], offsets.copy()
+    for parent, offset in zip(parents[len(places) :], offsets[len(places) :], strict=True):
+        places = np.vstack([places, places[parent] + offset])
+    skin = with_fingers(skin, places, parents) if track.has_hands else skin
     offsets[0, 2] = physique.hips_m
 
     def standing(points: Floats) -> Floats:
         return (points + offsets[0]) @ Y_UP_FROM_WORLD.T
 
-    for bone, name in enumerate(NAMES):
-        children = [hips + child for child, parent in enumerate(PARENTS) if parent == bone]
+    for bone, name in enumerate(names):
+        children = [hips + child for child, parent in enumerate(parents) if parent == bone]
         translation = (Y_UP_FROM_WORLD @ offsets[bone]).tolist()
         glb.add("nodes", name=name, translation=translation, **({"children": children} if children else {}))
-    bone_from_mesh = np.tile(np.eye(4), (len(NAMES), 1, 1))
-    bone_from_mesh[:, 3, :3] = -standing(rest.places[0])  # matrices are stored by column
+    bone_from_mesh = np.tile(np.eye(4), (len(names), 1, 1))
+    bone_from_mesh[:, 3, :3] = -standing(places)  # matrices are stored by column
     first = np.array([1, 0, 0, 0])
     attributes = {
         "POSITION": glb.array(standing(skin.vertices), VERTICES, bounded=True),
@@ -74,7 +78,7 @@ def _figure(glb: GlbWriter, track: Trajectory, physique: Physique) -> list[int]:
         "indices": glb.array(skin.triangles.ravel().astype(np.uint16), INDICES),
         "material": glb.add("materials", name=track.name, pbrMetallicRoughness=surface),
     }
-    joints = list(range(hips, hips + len(NAMES)))
+    joints = list(range(hips, hips + len(names)))
     binding = glb.add("skins", name=track.name, joints=joints, inverseBindMatrices=glb.array(bone_from_mesh))
     mesh = glb.add("meshes", name=track.name, primitives=[primitive])
     return [
@@ -88,7 +92,7 @@ def _motion(glb: GlbWriter, fitted: FittedTrack, omissions: Omissions) -> list[_
     grid, parts = fitted.track.grid, []
     for block in fitted:
         omissions.add(block.limbs_seen)
-        places, rotations = y_up(block.pose, fitted.track.floor_m)
+        places, rotations = y_up(block.pose, block.hands, fitted.track.floor_m)
         turns = Rotation.from_matrix(rotations.reshape(-1, 3, 3)).as_quat().reshape(len(places), -1, 4)
         parts.append((np.array(block.steps), block.present, places, turns.astype(np.float32)))
     if not parts:
@@ -101,7 +105,7 @@ def _motion(glb: GlbWriter, fitted: FittedTrack, omissions: Omissions) -> list[_
     channels: list[_Channel] = [(0, "translation", {"input": clock, "output": glb.array(places[distinct])})]
     channels += [
         (b, "rotation", {"input": clock, "output": glb.array(on_one_side(turns[distinct, b]))})
-        for b in range(len(NAMES))
+        for b in range(turns.shape[1])
     ]
     shown = np.zeros(grid.length, bool)
     shown[steps] = present

@@ -7,12 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
+from steadypose.geometry.hand import WRISTS
 from steadypose.geometry.kinematics import Y_UP_FROM_WORLD
 from steadypose.outputs.export.cleaning import marker_blocks
 from steadypose.outputs.export.omissions import Omissions
 from steadypose.outputs.export.tables import table
 from steadypose.outputs.export.tracks import Trajectory
 from steadypose_common.arrays import Floats
+from steadypose_proto.hands import FINGER_JOINTS
 from steadypose_proto.skeletons import HALPE26
 
 _HEAD_TITLES = ["head_yaw_deg", "head_pitch_deg", "head_roll_deg"]
@@ -70,6 +72,7 @@ def write_csv(track: Trajectory, path: Path, omissions: Omissions) -> None:
     """In metres, in the world's own axes. An unknown joint's cells are empty."""
     rows, has_head = np.flatnonzero(track.seen[:-2]), bool(track.seen[-1])
     titles = [f"{HALPE26.joints[row]}_{axis}" for row in rows for axis in "xyz"] + _HEAD_TITLES * has_head
+    titles += [f"{name}_{axis}" for name in FINGER_JOINTS for axis in "xyz"] * track.has_hands
     is_formula = track.name.lstrip().startswith(tuple("=+-@"))  # to a spreadsheet
     csv.writer(cell := io.StringIO()).writerow(["'" * is_formula + track.name])
     person = cell.getvalue().removesuffix("\r\n")
@@ -78,6 +81,12 @@ def write_csv(track: Trajectory, path: Path, omissions: Omissions) -> None:
         for steps, times, joints, heads, statuses in marker_blocks(track):
             omissions.add(np.isfinite(joints[:, rows, 0]))
             columns = [track.grid.frames(steps), times, joints[:, rows], *[_degrees(heads)] * has_head]
+            if track.has_hands:
+                hands, is_seen = track.hands_at(times)
+                columns.append(
+                    np.where(is_seen[..., None, None], hands[:, :, 1:] + joints[:, WRISTS, None], np.nan)
+                )
+                omissions.add(np.isfinite(columns[-1][..., 0]))
             lines = table(columns, ["%d", "%.6f", "%.5f"], ",").replace("nan", "").splitlines()
             file.writelines(
                 f"{line},{status},{person}\n" for line, status in zip(lines, statuses, strict=True)

@@ -16,8 +16,7 @@ _FATES = {
     "c3d": f"{_MARKERS}, and are marked as missing",
     **dict.fromkeys(["mot", "uncertainty"], "angles were not measured, and are NaN or have no column"),
     "gait": "positions of feet were not measured, and are in no stride",
-    "bvh": f"{_JOINTS}. The format cannot mark them, so they are inferred",
-    "glb": f"{_JOINTS}. The format cannot mark them, so they are inferred",
+    **dict.fromkeys(["bvh", "glb", "fbx"], f"{_JOINTS}. The format cannot mark them, so they are inferred"),
 }
 
 

@@ -16,14 +16,17 @@ from numpy.typing import NDArray
 
 from steadypose.body import stored
 from steadypose.body.contacts import floor_heights, lowest_point
+from steadypose.body.guess import bridged
 from steadypose.core.scene import Person, RigStatus, Scene
 from steadypose.core.selection import Selection
 from steadypose.geometry.body import with_midpoints
+from steadypose.geometry.hand import hands_of
 from steadypose.geometry.humanoid import Physique
 from steadypose.runs.verdict import WRONG
-from steadypose.timing.grid import TimeGrid, grid_through
+from steadypose.timing.grid import TimeGrid, grid_through, resampled
 from steadypose_common.arrays import Flags, Floats, Indices
 from steadypose_common.errors import InputError
+from steadypose_proto.hands import HAND_JOINTS
 from steadypose_proto.skeletons import HALPE26
 
 BLOCK, MARGIN_S = 4096, 3.0
@@ -47,6 +50,7 @@ _ROW = np.dtype(
         ("is_wrong", "?"),
     ]
 )
+_HANDS = np.dtype([("time", "f8"), ("joints", "f4", (2, len(HAND_JOINTS), 3)), ("seen", "?", 2)])
 _STATUSES = list(RigStatus)
 
 
@@ -107,6 +111,20 @@ class Trajectory:
     """Their frames, counted as `sound`, `degraded` or `left out`."""
     scale_from: str
     """It says where the run's metres came from, if that is known."""
+    has_hands: bool = False
+
+    def hands_at(self, times: Floats) -> tuple[Floats, Flags]:
+        """(times, 2, 21, 3) hands with their wrists at the origin, and (times, 2) whether each was seen."""
+        stored = np.memmap(self.file.with_suffix(".hands"), _HANDS, "r")
+        first, last = np.searchsorted(stored["time"], times[[0, -1]])
+        rows = np.array(stored[max(first - 1, 0) : last + 1])
+        nearest = np.interp(times, rows["time"], np.arange(len(rows))).round().astype(int)
+        joints = bridged(
+            rows["joints"].reshape(len(rows), -1).astype(float), np.full(rows["joints"][0].size, np.nan)
+        )
+        hands = resampled(joints, rows["time"], times).reshape(len(times), *rows["joints"].shape[1:])
+        is_near = np.abs(rows["time"][nearest] - times) < self.cleaning.max_gap_s + 1 / self.grid.rate
+        return hands, rows["seen"][nearest] & is_near[:, None]
 
     def excerpts(self, size: int = BLOCK) -> Iterator[Excerpt]:
         margin = math.ceil((MARGIN_S + self.cleaning.max_gap_s) * self.grid.rate)
@@ -175,6 +193,9 @@ def gather(
             seen[id] = seen.get(id, False) | np.isfinite(with_midpoints(rows["joints"])[..., 0]).any(axis=0)
             with (scratch / str(id)).open("ab") as file:
                 rows.tofile(file)
+            if hands := [_hands_of(scene, it) for scene, it in entries if it.fingers is not None]:
+                with (scratch / f"{id}.hands").open("ab") as file:
+                    np.array(hands, _HANDS).tofile(file)
         waiting.clear()
 
     for frame, scene in scenes:
@@ -201,7 +222,16 @@ def gather(
         source = id, selection.name(id), scratch / str(id)
         steps = range(first, last + 1)
         return Trajectory(
-            *source, grid, cleaning, steps, seen[id], floors[id], physiques.get(id), counts[id], scale_from
+            *source,
+            grid,
+            cleaning,
+            steps,
+            seen[id],
+            floors[id],
+            physiques.get(id),
+            counts[id],
+            scale_from,
+            (scratch / f"{id}.hands").exists(),
         )
 
     return list(map(trajectory, sorted(spans)))
@@ -225,3 +255,14 @@ def _rows_of(entries: list[tuple[Scene, Person]], cleaning: Cleaning) -> NDArray
         rows["raw"][headed, -2:] = [people[row].head.T[:2] for row in headed]
     rows["joints"][:, -2:] = rows["raw"][:, -2:]
     return rows
+
+
+def _hands_of(scene: Scene, person: Person) -> tuple[float, Floats, Flags]:
+    assert person.fingers is not None
+    assert person.raw_fingers is not None
+    hands = hands_of(person.joints, person.fingers)
+    return (
+        scene.time,
+        hands - hands[:, :1],
+        np.isfinite(person.raw_fingers.reshape(2, -1)[:, 0]) & (scene.reason not in WRONG),
+    )

@@ -7,11 +7,12 @@ import stat
 import sys
 from typing import Any
 
+import numpy as np
 import orjson
 
 from steadypose.core.scene import Person
 from steadypose.live.client import LiveScene
-from steadypose.runs.lines import DECIMALS
+from steadypose.runs.lines import DECIMALS, by_name
 
 POLL_MS = 2
 
@@ -53,12 +54,16 @@ def wait_until_read(descriptor: int) -> None:
 def _person(person: Person, names: tuple[str, ...]) -> dict[str, Any]:
     points, errors = (it.round(DECIMALS).tolist() for it in (person.joints, person.uncertainty))
     known = [j for j, point in enumerate(points) if math.isfinite(point[0])]
+    fingers, seen = (
+        by_name(np.full_like(person.joints, np.nan), it) for it in (person.fingers, person.raw_fingers)
+    )
     return {
         "id": person.id,
         "position": person.position.round(DECIMALS).tolist(),
         "velocity": person.velocity.round(DECIMALS).tolist(),
         "heading": round(person.heading, DECIMALS),
-        "joints": {names[j]: points[j] for j in known},
+        "joints": {names[j]: points[j] for j in known} | fingers,
         "uncertainty": {names[j]: errors[j] for j in known},
-        "predicted": [name for name, predicted in zip(names, person.predicted, strict=True) if predicted],
+        "predicted": [name for name, predicted in zip(names, person.predicted, strict=True) if predicted]
+        + [it for it in fingers if it not in seen],
     }

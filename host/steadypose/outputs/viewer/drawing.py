@@ -11,6 +11,7 @@ from steadypose.core.rig import Rig
 from steadypose.core.scene import Person, ZoneState
 from steadypose.geometry.body import CAPSULES, capsule_ends
 from steadypose.geometry.face import FACE_JOINTS
+from steadypose.geometry.hand import hands_of
 from steadypose.outputs import colours
 from steadypose.outputs.quality import CONFIDENT, errors_px
 from steadypose.outputs.viewer.feed import Json
@@ -18,7 +19,9 @@ from steadypose.outputs.viewer.floor import FloorPlan
 from steadypose.runs.reading.states import DisplayState
 from steadypose_common.arrays import Floats
 from steadypose_common.text import natural
+from steadypose_proto.hands import HAND_BONES
 from steadypose_proto.skeletons import FACE, FEET, FLANKS, GIRDLES, HALPE26, LIMBS
+from steadypose_proto.sway import in_picture
 
 SLIMMER = 0.8
 """Than a real body, so that limbs can be told apart."""
@@ -78,6 +81,9 @@ def figures(people: list[Person]) -> list[Json]:
         face = person.joints[FACE_JOINTS]
         if person.head is not None and len(face := face[np.isfinite(face[:, 0])]):
             figure["gaze"] = _short(face.mean(axis=0) + np.outer([0, GAZE_M], person.head[:, 0]))
+        if person.fingers is not None:
+            bones = hands_of(person.joints, person.fingers)[:, HAND_BONES].reshape(-1, 2, 3)
+            figure["fingers"] = _short(bones[np.isfinite(bones).all(axis=(1, 2))])
         drawn.append(figure)
     return drawn
 
@@ -93,9 +99,10 @@ def tiles(display: DisplayState, names: list[str], *, measured: bool) -> list[Js
     drawn: list[Json] = []
     for name in (it for it in names if display.states.get(it, "absent") not in ("lost", "absent")):
         camera, view = display.rig[name], display.views.get(name, np.empty((0, len(HALPE26), 3)))
-        pixels = camera.project(joints).clip(-1e5, 1e5)
+        sway = (display.sways or {}).get(name)
+        pixels = in_picture(camera.project(joints), sway, camera.size).clip(-1e5, 1e5)
         inside = np.flatnonzero(((pixels >= 0) & (pixels < camera.size)).all(axis=2).sum(axis=1))
-        found = np.where(view[..., 2:] >= CONFIDENT / 2, view[..., :2], np.nan)
+        found = np.where(view[..., 2:] >= CONFIDENT / 2, in_picture(view[..., :2], sway, camera.size), np.nan)
         own = {"name": name, "ids": [ids[p] for p in inside]}
         drawn.append(own | {"people": _rows(pixels[inside]), "found": _rows(found)})
         if measured:

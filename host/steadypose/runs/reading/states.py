@@ -8,6 +8,7 @@ from steadypose.core.rig import Rig
 from steadypose.core.scene import Event, Scene, ZoneState, state_after
 from steadypose.stages.zones import Zones
 from steadypose_common.arrays import Floats
+from steadypose_proto.sway import Sway
 
 if TYPE_CHECKING:  # A reader of poses alone does without Numba.
     from steadypose.runs.moment import Moment
@@ -27,6 +28,8 @@ class DisplayState(NamedTuple):
     """The frame is numbered as in the run's files. A heartbeat has none."""
     is_mended: bool = False
     """A mended frame has used a camera that was left out at the time, and repaired later."""
+    sways: Mapping[str, Sway | None] | None = None
+    """A camera that was turning has one, which leads from its picture to its calibration."""
 
 
 class Happening(NamedTuple):
@@ -65,7 +68,8 @@ class StatesSoFar:
         }
         is_mended = bool(moment and moment.before.excluded & {*scene.cameras})
         scene = scene._replace(zones=scene.zones or self._zone_states(scene, rig))
-        return DisplayState(scene, rig, views, states, frame, is_mended)
+        sways = {name: it.near.sway for name, it in moment.picks.items()} if moment else None
+        return DisplayState(scene, rig, views, states, frame, is_mended, sways)
 
     def _zone_states(self, scene: Scene, rig: Rig) -> tuple[ZoneState, ...]:
         """Where none were recorded, the events say who is inside, and the cameras what they could see."""

@@ -134,6 +134,12 @@ function* personParts(pen, project, person, capsules) {
       },
     ];
   }
+  const fingers = triples(person.fingers ?? []).map((it) => project(...it));
+  for (let place = 0; place < fingers.length; place += 2) {
+    const own = fingers.slice(place, place + 2);
+    if (own.includes(null)) continue;
+    yield [own[0][2], () => stroke(pen, own, rgb(outfit[2]), Math.max(0.016 * own[0][2], 1))];
+  }
   const gaze = triples(person.gaze ?? []).map((it) => project(...it));
   if (gaze[0]) yield [gaze[0][2], () => stroke(pen, gaze, person.colour, 2)];
 }
