@@ -105,13 +105,18 @@ def augmented(trc: Path, project: Path) -> Floats:
     return rows[:, 2:].reshape(len(rows), -1, 3)
 
 
-def in_blender(rate: float, files: list[Path]) -> dict[str, Floats]:
-    """By person, the (frames, 26, 3) joints after the recipe, in the world's axes."""
+def bones_in_blender(rate: float, files: list[Path]) -> dict[str, Any]:
+    """By armature and bone, where it begins in each frame after the recipe, in Blender's axes."""
     scripts = "--python", BLENDER_RECIPE, "--python", PEERS / "blender_joints.py"
     # Debian's Blender takes the first Python on the path for its own.
     alone = "env", f"PATH={Path(shutil.which('blender') or '').parent}"
     output = output_of(*alone, "blender", "-b", "--python-exit-code", 1, *scripts, "--", rate, *files)
-    people = json.loads(output.partition("JOINTS ")[2].splitlines()[0])
+    return json.loads(output.partition("JOINTS ")[2].splitlines()[0])
+
+
+def in_blender(rate: float, files: list[Path]) -> dict[str, Floats]:
+    """By person, the (frames, 26, 3) joints after the recipe, in the world's axes."""
+    people = bones_in_blender(rate, files)
     return {name: of_bones(bones) @ turn(0, np.pi / 2) @ Y_UP_FROM_WORLD for name, bones in people.items()}
 
 

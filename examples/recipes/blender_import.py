@@ -1,9 +1,10 @@
-"""Loads exported BVH or glb files into an empty Blender scene, at the run's frame rate and in metres.
+"""Loads exported BVH, glb or FBX files into an empty Blender scene, at the run's frame rate and in metres.
 
     blender --python blender_import.py -- 25 RUN/export/scene.glb
     blender --python blender_import.py -- 25 RUN/export/*.bvh
 
-The timeline begins with the run's first frame, which Blender numbers 0 for a glb file and 1 for BVH files.
+The timeline begins with the run's first frame, which Blender numbers 0 for a glb or FBX file and 1 for BVH
+files.
 """
 
 import sys
@@ -25,6 +26,8 @@ scene.render.fps_base = scene.render.fps / float(rate)
 for file in files:
     if file.lower().endswith(".bvh"):
         bpy.ops.import_anim.bvh(filepath=file, global_scale=0.01)
+    elif file.lower().endswith(".fbx"):
+        bpy.ops.import_scene.fbx(filepath=file, anim_offset=0)
     else:
         bpy.ops.import_scene.gltf(filepath=file)
 starts, ends = zip(*(action.frame_range for action in bpy.data.actions), strict=True)

@@ -11,6 +11,8 @@ from steadypose_proto.skeletons import FLANKS, Skeleton
 CROP_PX = 224
 CROP_M = 0.3
 """This is the side of a crop, which leaves room for a bent wrist."""
+TIGHTER = 0.8
+"""A crop that follows its hand has this share of that side, since the network sees a larger hand better."""
 BEYOND_WRIST = 0.3
 """The middle of a hand is this share of the forearm beyond the wrist."""
 SMALLEST_CROP_PX = 75
@@ -29,6 +31,8 @@ class HandFinder:
     def __init__(self, engine: Engine, skeleton: Skeleton) -> None:
         self._engine, self._flanks = engine, skeleton.pairs(FLANKS)
         self._arms = [skeleton.indices((f"{it}_elbow", f"{it}_wrist")) for it in ("left", "right")]
+        self._is_mirrored = False
+        """The network errs differently on a mirror image, so every other picture is mirrored."""
         self._last: list[tuple[Floats, Floats]] = []
         """Each has where the wrist was expected, and the pixels of the hand that was found there."""
 
@@ -53,11 +57,13 @@ class HandFinder:
             if side >= SMALLEST_CROP_PX and ((wrist >= 0) & (wrist < image.shape[1::-1])).all():
                 crops.append(self._crop(elbow, wrist, side))
                 wrists.append(wrist)
-        self._last, found = [], []
-        outputs = self._engine(np.stack([it.cut(image, CROP_PX) for it in crops])) if crops else {}
+        self._last, found, self._is_mirrored = [], [], not self._is_mirrored
+        cuts = [it.cut(image, CROP_PX)[:, :: -1 if self._is_mirrored else 1] for it in crops]
+        outputs = self._engine(np.stack(cuts)) if crops else {}
         for row, (crop, wrist) in enumerate(zip(crops, wrists, strict=True)):
             if (probability := outputs["probability"][row, 0]) > MIN_PROBABILITY:
-                pixels = crop.to_picture(outputs["landmarks"][row].reshape(-1, 3)[:, :2] / CROP_PX)
+                points = outputs["landmarks"][row].reshape(-1, 3)[:, :2] / CROP_PX
+                pixels = crop.to_picture(points * [-1, 1] + [1, 0] if self._is_mirrored else points)
                 found.append(np.column_stack([pixels, np.full(len(pixels), probability)]))
                 self._last.append((wrist, pixels))
         return np.reshape(found, (-1, len(HAND_JOINTS), 3))
@@ -67,8 +73,7 @@ class HandFinder:
         centre, up = wrist + BEYOND_WRIST * (wrist - elbow), wrist - elbow
         for was, hand in self._last:
             if max(np.linalg.norm(wrist - was), np.linalg.norm(hand[0] - was)) < FOLLOWING * side:
-                centre, up = (
-                    (hand.min(axis=0) + hand.max(axis=0)) / 2 + wrist - was,
-                    hand[5::4].mean(axis=0) - hand[0],
-                )
+                centre = (hand.min(axis=0) + hand.max(axis=0)) / 2 + wrist - was
+                up, side = hand[5::4].mean(axis=0) - hand[0], TIGHTER * side
+                break
         return Crop(centre, (up + 1e-6) * side / 2 / np.linalg.norm(up + 1e-6))

@@ -26,6 +26,8 @@ OUTLIERS_M = (0.1, 0.05, 0.025, 0.015, 0.012, 0.012)
 """Each step takes one of these as the distance at which a ray has half its weight."""
 LIVE_OUTLIERS_M = (0.05, 0.02, 0.012)
 """These serve a frame that starts from the one before it."""
+SCORE_POWER = 6
+"""A ray weighs as this power of its score, since a hand that is in any doubt has poor fingers."""
 TWO_VIEWS = 1.5
 MOST_STEP = 0.6
 """No angle changes by more radians in one step."""
@@ -42,9 +44,9 @@ _ANGLES = len(HINGES)
 _RELAXED = np.append(np.radians([it.relaxed_deg for it in HINGES]), np.zeros(4))
 _LOWEST, _HIGHEST = np.vstack([np.radians([it.range_deg for it in HINGES]), [(-0.25, 0.25)] * 4]).T
 _RELAXING_M = np.array(
-    [0.003, 0.03, 0.012, *(0.02 if it.axis[2] == 1 else 0.007 for it in HINGES[3:]), 0.1, *[0.15] * 3]
+    [0.002, 0.012, 0.006, *(0.01 if it.axis[2] == 1 else 0.004 for it in HINGES[3:]), 0.05, *[0.07] * 3]
 )
-_SMOOTHING_M = np.array([0.25] * 3 + [0.07] * (_ANGLES - 3) + [20.0] + [1.0] * 3)
+_SMOOTHING_M = np.array([0.4] * 3 + [0.15] * (_ANGLES - 3) + [20.0] + [1.0] * 3)
 _SHOULDERS, _ELBOWS = (HALPE26.indices((f"left_{it}", f"right_{it}")) for it in ("shoulder", "elbow"))
 
 
@@ -82,10 +84,8 @@ def hand_rays(number: int, camera: Camera, hands: Floats, places: Floats, reache
     """The rays of one camera's (hands, 21, 3) keypoints, each with its place and its reach."""
     directions = rays_through(camera, hands[..., :2]) @ camera.rotation
     is_found = (hands[..., 2] >= MIN_SCORE) & np.isfinite(directions[..., 0])
-    weights, origins = (
-        np.where(is_found, hands[..., 2].clip(max=1), 0) ** 2,
-        np.tile(camera.centre, (len(hands), 1)),
-    )
+    weights = np.where(is_found, hands[..., 2].clip(max=1), 0) ** SCORE_POWER
+    origins = np.tile(camera.centre, (len(hands), 1))
     return Rays(np.full(len(hands), number), places, reaches, origins, np.nan_to_num(directions), weights)
 
 

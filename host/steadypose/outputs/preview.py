@@ -27,6 +27,10 @@ ALLOWED_FOR = ("delayed", "retimed")
 """These events are no fault of a camera, so they are not shown."""
 FLOOR_MARGIN_M = 1.0
 """The floor's grid reaches this far beyond where people have been."""
+NEAR_FLOOR_M = 0.3
+"""Where the lowest joints are farther from z = 0, the grid is drawn under them instead."""
+CROWD_REACH = 3.5
+"""The 3D view holds everyone within so many times the usual distance from the people's middle."""
 _SUBPIXEL_BITS = 4
 
 
@@ -112,15 +116,19 @@ class _OrbitingView:
     def __init__(self, scenes: list[Scene]) -> None:
         joints = np.concatenate([person.joints for scene in scenes for person in scene.people] or [np.eye(3)])
         low, high = np.nanpercentile(joints, [0.5, 99.5], axis=0)
-        self._target = (low + high) / 2
-        reach = float(np.nanpercentile(np.linalg.norm((joints - self._target)[:, :2], axis=1), 99))
-        self._distance, self._rise = 2.6 + 2.6 * reach, float(np.interp(reach, [1, 5], [0.25, 0.5]))
+        # The view takes in the crowd, and is not drawn away by a bystander far off.
+        apart = np.linalg.norm((joints - np.nanmedian(joints, axis=0))[:, :2], axis=1)
+        crowd = joints[apart <= CROWD_REACH * np.nanmedian(apart)]
+        self._target = np.percentile(crowd, [0.5, 99.5], axis=0).mean(axis=0)
+        reach = float(np.percentile(np.linalg.norm((crowd - self._target)[:, :2], axis=1), 99))
+        self._floor_m = float(low[2]) * (abs(low[2]) > NEAR_FLOOR_M)
+        self._distance, self._rise = 2.6 + 2.2 * reach, float(np.interp(reach, [1, 5], [0.25, 0.5]))
         matrix = np.array([[1.4 * HEIGHT, 0, HEIGHT / 2], [0, 1.4 * HEIGHT, HEIGHT / 2], [0, 0, 1]])
         self._camera = Camera("3D", (HEIGHT, HEIGHT), matrix, np.eye(3), np.zeros(3))
         self._blank = np.full((HEIGHT, HEIGHT, 3), BACKGROUND, np.uint8)
         first, last = np.floor(low[:2] - FLOOR_MARGIN_M), np.ceil(high[:2] + FLOOR_MARGIN_M)
         step = max(2 ** math.ceil(math.log2((last - first).max() / 24)), 0.5)
-        grid = np.dstack(np.meshgrid(*map(np.arange, first, last + step, [step] * 2), [0.0]))
+        grid = np.dstack(np.meshgrid(*map(np.arange, first, last + step, [step] * 2), [self._floor_m]))
         # Each cell's edge is a line of its own, so that only what is behind the camera is left out.
         edges = np.stack([grid[1:], grid[:-1]], axis=2), np.stack([grid[:, 1:], grid[:, :-1]], axis=2)
         self._floor = np.concatenate([it.reshape(-1, 2, 3) for it in edges])
@@ -135,7 +143,12 @@ class _OrbitingView:
         for person in sorted(
             scene.people, key=lambda person: -math.dist(np.nanmean(person.joints, axis=0), place)
         ):
-            _draw_lines(image, camera.project(person.joints * [1, 1, 0])[bones], (20, 16, 15), 5)
+            _draw_lines(
+                image,
+                camera.project(person.joints * [1, 1, 0] + [0, 0, self._floor_m])[bones],
+                (20, 16, 15),
+                5,
+            )
             pixels = camera.project(person.joints)
             size = float(np.nan_to_num(np.fmax.reduce(pixels[:, 1]) - np.fmin.reduce(pixels[:, 1])))
             _draw_body(image, person, camera.project, bones, min(max(round(size / 60), 2), 5))

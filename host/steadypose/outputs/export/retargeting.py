@@ -20,7 +20,7 @@ from steadypose_common.arrays import Floats
 
 PLANTED_M_S = 0.05
 """The fit has planted a toe that is slower."""
-BLEND_S = 0.06
+BLEND_S = 0.03
 """The weight passes from one foot to the other in about this time."""
 IK_STEPS = 3
 IK_DAMPING = 1e-3
