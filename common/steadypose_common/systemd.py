@@ -35,6 +35,11 @@ class Service:
         self._due = 0.0
         Service._running = self
 
+    @property
+    def is_managed(self) -> bool:
+        """Whether systemd has started it, and so starts it again when it ends."""
+        return bool(self._address)
+
     @classmethod
     def recovering(cls) -> None:
         """Call before each step of a remedy, so that systemd lets it finish. A step has `WatchdogSec`."""
@@ -46,7 +51,7 @@ class Service:
 
     def progress(self) -> None:
         """Call when real work has been done. Without it for `WatchdogSec`, systemd restarts the service."""
-        if self._interval_s and (now := time.monotonic()) >= self._due:
+        if self._interval_s and (now := time.perf_counter()) >= self._due:
             self._due = now + self._interval_s
             self._notify("WATCHDOG=1")
 

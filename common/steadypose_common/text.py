@@ -9,6 +9,8 @@ from typing import TypeVar
 from steadypose_common.errors import InputError
 
 Parsed = TypeVar("Parsed")
+_UNSAFE = r"(?i)[^\w .-]|^[ -]|[ .]$|(?<!\w)\.|^(?=(con|prn|aux|nul|com\d|lpt\d) *(\.|$))."
+"""The last kind is the first letter of a name that Windows keeps for a device."""
 
 
 def parse_file(path: Path, parse: Callable[[str], Parsed], *, limit_mb: int) -> Parsed:
@@ -32,8 +34,8 @@ def natural(text: str) -> str:
 
 
 def file_name(text: str) -> str:
-    """A user's text as one harmless part of a path: all but letters, digits, spaces and dashes is escaped."""
-    escaped = re.sub(r"[^\w -]|^[ -]| $", lambda it: "".join(f"%{byte:02X}" for byte in it[0].encode()), text)
+    """A user's text as one harmless part of a path: what any system might misread is escaped."""
+    escaped = re.sub(_UNSAFE, lambda it: "".join(f"%{byte:02X}" for byte in it[0].encode()), text)
     if not 0 < len(escaped.encode()) <= 200:
         raise InputError(f"the name {text[:40]!r} is empty, or too long for a file")
     return escaped

@@ -101,6 +101,10 @@ def run(
     live: Annotated[
         bool | None, typer.Option("--live", help="Play a file at its own pace, as a camera.")
     ] = None,
+    loop: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="Play so much of a file as a camera, over and over."),
+    ] = None,
     background: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="A video or picture of the empty room. Sends silhouettes."),
@@ -123,6 +127,7 @@ def run(
     from steadypose_common.text import file_name
     from steadypose_device.board import has_gpu, temperature_c
     from steadypose_device.inference.backends import Backends
+    from steadypose_device.inference.late_gpu import gpu_arrival
     from steadypose_device.pipeline import Pipeline
     from steadypose_proto.channels import Credential, check_address
     from steadypose_proto.uplink import Uplink
@@ -148,6 +153,7 @@ def run(
         for better, cause in backends.passed_over.items():
             log.log(logging.WARNING if has_gpu() else logging.DEBUG, "not using %s: %s", better, cause)
         pipeline.hello.pictures = settings.pictures
+        late_gpu = gpu_arrival() if backends.missed_gpu and service.is_managed else None
         with Uplink(settings.host, pipeline.hello, credential=key, thermometer=temperature_c) as uplink:
             service.ready(f"{choice.name} on {backends.name}")
             for frame in pipeline.frames(uplink):
@@ -155,6 +161,9 @@ def run(
                 if uplink.wants_picture and pipeline.picture is not None:
                     uplink.show(_small_jpeg(pipeline.picture))
                 service.progress()
+                if late_gpu and late_gpu.is_set():
+                    log.warning("CUDA works now, so this device ends, and systemd starts it on the GPU")
+                    break
 
 
 def _small_jpeg(image: "Image") -> bytes:
@@ -163,6 +172,14 @@ def _small_jpeg(image: "Image") -> bytes:
     scale = min(AIMING_PX / max(image.shape), 1.0)
     small = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 70])[1].tobytes()
+
+
+@app.command()
+def cameras() -> None:
+    """List this machine's cameras, with the number that --source takes for each."""
+    from steadypose_device.capture.cameras import described_cameras
+
+    print(*described_cameras(), sep="\n")
 
 
 @app.command()
@@ -243,7 +260,7 @@ def prepare(
     """Enable a Jetson's CSI cameras and set its power mode, as root."""
     from steadypose_device.board import preparation
 
-    if os.geteuid():
+    if os.name != "posix" or os.geteuid():
         raise InputError("run this as root")
     for change in preparation.prepare(sensor, power, reboot=reboot):
         print(change, flush=True)
@@ -271,9 +288,8 @@ def fetch(
     if network.lower() not in CHOICES:
         raise InputError(f"there is no network {network}: choose {CHOICES_IN_WORDS}")
     networks = list(CHOICES[network.lower()])
-    if (
-        BLAZEPOSE_LANDMARKS in networks
-    ):  # `process` looks closely, measures heights and finds hands with these.
+    if BLAZEPOSE_LANDMARKS in networks:
+        # `process` looks closely, measures heights and finds hands with these.
         networks += [BLAZEPOSE_HEAVY, BLAZEPOSE_MASK, HAND_LANDMARKS]
     for path, source in zip(fill(folder, networks), networks, strict=True):
         print(f"{path}: {source.credit}")

@@ -1,5 +1,6 @@
 """A device's settings."""
 
+from functools import partial
 from typing import Annotated, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
@@ -11,6 +12,7 @@ from steadypose_device.capture.drivers import CameraSpec
 from steadypose_device.capture.sources import (
     IMAGE_SUFFIXES,
     Source,
+    looped,
     open_images,
     open_recording,
     played_live,
@@ -36,6 +38,7 @@ class DeviceSettings(Settings):
     fps: Annotated[float, Field(gt=0, le=MAX_FRAME_RATE)] | None = None
     rotate: Literal[0, 90, 180, 270] = 0
     live: bool = False
+    loop: Annotated[float, Field(ge=0.1, le=1e6)] | None = None
     pictures: bool = False
     background: Place | None = None
     head_model: Place | None = None
@@ -62,7 +65,7 @@ class DeviceSettings(Settings):
 
     def open(self) -> Source:
         width, _, height = (self.size or "").lower().partition("x")
-        source = open_source(
-            self.needed("source"), self.fps, (int(width), int(height)) if self.size else None
-        )
+        size = (int(width), int(height)) if self.size else None
+        opened = partial(open_source, self.needed("source"), self.fps, size)
+        source = looped(opened, self.loop) if self.loop else opened()
         return turned(played_live(source) if self.live else source, self.rotate)

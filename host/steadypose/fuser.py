@@ -128,10 +128,15 @@ class Fuser:
         """Only the people and cameras of the `matches`, which is much quicker."""
         return self._tracker.matched()
 
-    def recalibrate(self, camera: Camera) -> None:
-        """Use this pose and delay for the rig's camera of its name, from the next step on."""
+    def recalibrate(self, camera: Camera, *, checked: bool = True) -> None:
+        """Use this pose and delay for the rig's camera of its name, from the next step on.
+
+        Unless it is `checked`, the camera is suspect until the people have borne it out.
+        """
         self.rig.camera(camera.name)
         self._supervisor.override(camera, self._tracker.packed.time)
+        if not (checked or self._trusting):
+            self._supervisor.question(camera.name, self._tracker.packed.time)
 
     def state(self, camera: str) -> str:
         """`sound`, `suspect`, `undecided` or `blocked`."""

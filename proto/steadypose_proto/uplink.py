@@ -46,7 +46,7 @@ class Uplink:
         self,
         address: str,
         hello: pb.Hello,
-        clock_ns: Callable[[], int] = time.monotonic_ns,
+        clock_ns: Callable[[], int] = time.perf_counter_ns,
         *,
         credential: Credential | None = None,
         thermometer: Callable[[], float | None] = lambda: None,
@@ -108,7 +108,7 @@ class Uplink:
         """Send an aiming picture, if the host waits for one."""
         with self._changed:
             if self.wants_picture and len(jpeg) <= LARGEST_PICTURE_BYTES:
-                self._picture, self._next_picture = jpeg, time.monotonic() + PICTURE_GAP_S
+                self._picture, self._next_picture = jpeg, time.perf_counter() + PICTURE_GAP_S
                 self._changed.notify_all()
             self.wants_picture = False
 
@@ -151,7 +151,7 @@ class Uplink:
         with self._changed:
             if reply.HasField("ping"):
                 call.ping = reply.ping
-                is_due = self._hello.pictures and time.monotonic() >= self._next_picture
+                is_due = self._hello.pictures and time.perf_counter() >= self._next_picture
                 self.wants_picture = is_due and reply.ping.wants_picture
                 self._report(f"connected to the host at {self._address}")
             elif reply.HasField("calibration"):

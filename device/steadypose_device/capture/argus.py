@@ -36,8 +36,8 @@ def _last_restart(record: Path) -> tuple[float, float]:
     """How long ago it was, and the pause that it asks for."""
     with suppress(OSError, ValueError):
         then_s, pause_s = map(float, record.read_text().split())
-        if then_s <= time.monotonic():  # else it is from before this boot
-            return time.monotonic() - then_s, pause_s
+        if then_s <= time.perf_counter():  # else it is from before this boot
+            return time.perf_counter() - then_s, pause_s
     return math.inf, 0.0
 
 
@@ -58,7 +58,7 @@ class Argus:
         if age_s < pause_s:
             return False
         log.warning("restarting nvargus-daemon for %s", self._spec.label)
-        self._note(time.monotonic(), min(max(2 * pause_s, FIRST_PAUSE_S), LONGEST_PAUSE_S))
+        self._note(time.perf_counter(), min(max(2 * pause_s, FIRST_PAUSE_S), LONGEST_PAUSE_S))
         Service.recovering()
         try:
             with socket.socket(socket.AF_UNIX) as helper:
@@ -74,7 +74,7 @@ class Argus:
         """The camera has worked for a while, so its next fault need not wait for a restart."""
         age_s, pause_s = _last_restart(self._record)
         if pause_s:
-            self._note(time.monotonic() - age_s, 0.0)
+            self._note(time.perf_counter() - age_s, 0.0)
 
     def _note(self, then_s: float, pause_s: float) -> None:
         with suppress(OSError):

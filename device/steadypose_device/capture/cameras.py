@@ -7,13 +7,16 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
+import cv2
+
 from steadypose_common.errors import InputError
 from steadypose_common.systemd import Service
 from steadypose_device.capture.argus import Argus
-from steadypose_device.capture.drivers import CameraSpec, Route, routes_to
+from steadypose_device.capture.drivers import CAMERA_ADVICE, CameraSpec, Route, open_camera, routes_to
 from steadypose_device.capture.process import Capture
 from steadypose_device.capture.sources import Picture, Pictures, Source, open_recording
 
+MOST_LISTED = 16
 RETRY_PAUSE_S = 0.5
 TRIES_AFTER_RESTART = 3
 """systemd calls nvargus-daemon started before it listens."""
@@ -89,3 +92,20 @@ def _supervised(spec: CameraSpec) -> Source:
             capture = _reopened(spec, first.route)
 
     return Source((width, height), first.frame_rate, True, None, pictures())
+
+
+def described_cameras() -> list[str]:
+    """A line for each camera that gives a picture. Raises `InputError` if none does."""
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    lines = []
+    for number in range(MOST_LISTED):
+        with suppress(InputError, StopIteration):
+            rate, images = open_camera(CameraSpec(str(number)), None)
+            with closing(images):
+                height, width = next(images)[1].shape[:2]
+            name = Path(f"/sys/class/video4linux/video{number}/name")
+            about = f", {name.read_text().strip()}" if name.exists() else ""
+            lines.append(f"{number}: {width}x{height}{f' at {rate:g} fps' * (rate > 0)}{about}")
+    if not lines:
+        raise InputError(f"no camera gives a picture: {CAMERA_ADVICE}")
+    return lines

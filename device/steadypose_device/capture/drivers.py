@@ -1,6 +1,7 @@
 """Opens a real camera. This runs in a process of its own, since a camera's read can block for ever."""
 
 import re
+import sys
 import time
 from collections.abc import Generator
 from dataclasses import dataclass
@@ -16,6 +17,10 @@ from steadypose_device.capture.sources import stream_images
 DRIFT = 200e-6
 """How fast a camera's clock may fall behind ours."""
 CLOCK_JUMP_S = 1.0
+CAMERA_ADVICE = "is it plugged in, and free?" + (
+    " The system's privacy settings must also let this terminal use the camera. Allow that, and start again."
+    * (sys.platform in ("darwin", "win32"))
+)
 
 _TO_BGR = "videoconvert ! video/x-raw,format=BGR ! appsink drop=true max-buffers=1 sync=false"
 _IN_HARDWARE = "video/x-raw(memory:NVMM),format=NV12"
@@ -111,7 +116,7 @@ def open_camera(spec: CameraSpec, route: Route) -> tuple[float, Images]:
         return rate, (image for image in images)
     camera = cv2.VideoCapture(int(spec.source)) if spec.source.isdecimal() else cv2.VideoCapture(spec.source)
     if not camera.isOpened():
-        raise InputError(f"{spec.label} cannot be opened: is it plugged in, and free?")
+        raise InputError(f"{spec.label} cannot be opened: {CAMERA_ADVICE}")
     if spec.size:
         camera.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
         camera.set(cv2.CAP_PROP_FRAME_WIDTH, spec.size[0])
@@ -139,7 +144,7 @@ class Stamps:
         self._offset_s = self._last_s = float("inf")
 
     def __call__(self, camera_s: float, arrived_s: float | None = None) -> float:
-        offset_s = (time.monotonic() if arrived_s is None else arrived_s) - camera_s
+        offset_s = (time.perf_counter() if arrived_s is None else arrived_s) - camera_s
         elapsed_s, self._last_s = camera_s - self._last_s, camera_s
         steady = elapsed_s > 0 and offset_s < self._offset_s + CLOCK_JUMP_S
         self._offset_s = min(offset_s, self._offset_s + DRIFT * elapsed_s) if steady else offset_s

@@ -92,18 +92,23 @@ def _where_a_child_can_start() -> Iterator[None]:
 
 
 def _serve(spec: CameraSpec, route: Route, pipe: Connection) -> None:
-    """The process's main thread. It stays out of the driver, so that it can always end the process."""
+    """The process's main thread. It opens the camera, since macOS asks for permission from no other."""
     ending, parent = threading.Event(), multiprocessing.parent_process()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: ending.set())
     os.environ.pop("DISPLAY", None)  # Argus needs the GPU's own EGL display, and not one that SSH forwards
     os.dup2(2, 1)  # Argus prints its modes, which are no part of a command's output
-    reader = threading.Thread(target=_read, args=(spec, route, pipe, ending), daemon=True)
-    reader.start()
-    while parent and parent.is_alive() and reader.is_alive() and not ending.is_set():
-        time.sleep(POLL_S)
-    ending.set()
-    reader.join(RELEASE_S)
+
+    def watch() -> None:
+        """This thread stays out of the driver, so that it can always end the process."""
+        while parent and parent.is_alive() and not ending.is_set():
+            time.sleep(POLL_S)
+        ending.set()
+        time.sleep(RELEASE_S)
+        os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
+    _read(spec, route, pipe, ending)
     os._exit(0)
 
 

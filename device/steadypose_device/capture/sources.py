@@ -23,6 +23,8 @@ STREAM_TIMEOUT_S = 10.0
 RATE_FRAMES, RATE_TOLERANCE = 120, 0.03
 DROPPED = 1.75  # a step this many times the usual one spans a dropped frame; jitter reaches 1.5
 MISSING_TAIL_S = 0.5  # a file whose frames stop this long before its stated end was cut short
+STALE_S = 0.2
+"""A looped recording skips the pictures that it has decoded so late."""
 _PROMPTLY = {"flags": "low_delay", "analyzeduration": "500000", "fpsprobesize": "5"}  # not after 5 s of study
 # Cameras write titles in any encoding. PyAV 19 accepts them unasked, and no longer takes the option.
 _ANY_TITLE: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
@@ -110,13 +112,36 @@ def played_live(source: Source) -> Source:
     """A recording that behaves as a camera would: frames come at their own pace, timed by the clock."""
 
     def pictures() -> Pictures:
-        start_ns = time.monotonic_ns()
+        start_ns = time.perf_counter_ns()
         for picture in source.pictures:
             due_ns = start_ns + picture.time_ns
-            time.sleep(max(0, due_ns - time.monotonic_ns()) / 1e9)
+            time.sleep(max(0, due_ns - time.perf_counter_ns()) / 1e9)
             yield picture._replace(time_ns=due_ns)
 
     return source if source.live else replace(source, live=True, pictures=pictures())
+
+
+def looped(opened: Callable[[], Source], period_s: float) -> Source:
+    """A recording as a camera that never ends. It begins anew at each multiple of `period_s` on the clock.
+
+    So recordings that loop with one period on one machine are in step, whenever each was started.
+    """
+    first, period_ns = opened(), round(1e9 * period_s)
+
+    def pictures() -> Pictures:
+        numbers, source = itertools.count(), first
+        while True:
+            start_ns = time.perf_counter_ns() // period_ns * period_ns
+            with closing(source.pictures):
+                for picture in itertools.takewhile(lambda it: it.time_ns < period_ns, source.pictures):
+                    early_s = (start_ns + picture.time_ns - time.perf_counter_ns()) / 1e9
+                    if early_s > -STALE_S:
+                        time.sleep(max(early_s, 0))
+                        yield Picture(next(numbers), start_ns + picture.time_ns, picture.image)
+            source = opened()
+            time.sleep(max(start_ns + period_ns - time.perf_counter_ns(), 0) / 1e9)
+
+    return first if first.live else replace(first, live=True, length=None, pictures=pictures())
 
 
 def open_images(folder: Path, frame_rate: float | None) -> Source:

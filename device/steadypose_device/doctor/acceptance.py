@@ -134,7 +134,7 @@ class Acceptance:
         while len(rows) < 2 or rows[-1][1] - rows[0][1] < self._seconds:
             number, time_ns, image = camera.after(0)
             people = estimator(image, time_ns / 1e9)
-            rows.append((number, time_ns / 1e9, now := time.monotonic(), len(people)))
+            rows.append((number, time_ns / 1e9, now := time.perf_counter(), len(people)))
             if now >= reading_due:
                 heats.append(temperature_c())
                 reading_due = now + THERMOMETER_S
@@ -170,9 +170,9 @@ class Acceptance:
             raise InputError("the capture process had ended by itself")
         for child in children:
             child.kill()
-        killed_ns = time.monotonic_ns()
+        killed_ns = time.perf_counter_ns()
         camera.after(killed_ns)
-        self._report["recovery_s"] = seconds = round((time.monotonic_ns() - killed_ns) / 1e9, 2)
+        self._report["recovery_s"] = seconds = round((time.perf_counter_ns() - killed_ns) / 1e9, 2)
         return Finding(
             "recovery", f"pictures came again {seconds:.1f} s after the capture process was killed"
         )

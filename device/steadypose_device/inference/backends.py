@@ -26,6 +26,8 @@ class Backends(ExitStack):
         self._choices: dict[str, Backend] = choices if wanted == "auto" else {wanted: named[wanted]}
         self.passed_over: dict[str, str] = {}
         """The better back ends that did not work, and why."""
+        self.missed_gpu = False
+        """Whether TensorRT is installed, and CUDA did not start."""
         self.verifications: dict[Path, Verification] = {}
         """Of the networks that are on TensorRT."""
 
@@ -55,6 +57,8 @@ class Backends(ExitStack):
             from steadypose_device.inference.tensorrt_engine import current_gpu
         except ImportError as error:
             raise Unavailable(f"TensorRT with pycuda cannot be imported: {error}") from None
+        self.missed_gpu = True
         gpu = self.enter_context(current_gpu())
+        self.missed_gpu = False
         engine, self.verifications[model] = load_engine(model, gpu, ("FP16", "FP32") if half else ("FP32",))
         return self.enter_context(engine)

@@ -20,7 +20,6 @@ from steadypose.fuser import Fuser
 from steadypose.fusion.tuning import DELAY_TOLERANCE_S
 from steadypose.live.housekeeping import housekeeping
 from steadypose.live.hub import Hub
-from steadypose.live.links import LinkManager
 from steadypose.live.placement import Placed, Placement
 from steadypose.live.run import Run
 from steadypose.live.server import Listening
@@ -43,6 +42,7 @@ __all__ = ["HostSettings", "run_host"]
 
 POLL_S = 0.1
 """Between looks at the job that places cameras."""
+RUNS = Path("steadypose-runs")
 
 log = logging.getLogger(__name__)
 
@@ -54,14 +54,22 @@ def run_host(settings: HostSettings) -> None:
         check_address(
             settings.metrics, secure=False, remedy="metrics have no authentication, so scrape them here"
         )
-    asyncio.run(_serve(settings, settings.needed("out"), Service()))
+    if settings.sources and settings.keys:
+        raise InputError("--source is for a host without --keys: start each device with its own credential")
+    out = settings.out or (RUNS if settings.sources else settings.needed("out"))
+    asyncio.run(_serve(settings, out, Service()))
 
 
 async def _serve(settings: HostSettings, out: Path, system: Service) -> None:
     repairs, loop = _repair_history(settings, out), asyncio.get_running_loop()
     zones, port = Zones(settings.zones), Listening(settings.listen, settings.keys)
     with ExitStack() as cleanup:
-        host = _Host(settings, out, repairs, zones, cleanup)
+        devices = None
+        if settings.sources:
+            from steadypose.cli.local_devices import LocalDevices
+
+            devices = LocalDevices(settings.sources, settings.device_config, pictures=settings.view)
+        host = _Host(settings, out, repairs, zones, port.address, cleanup)
         async with port.serving(host.hub, system.progress) as service:
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, lambda *_: loop.call_soon_threadsafe(service.failure.cancel))
@@ -77,8 +85,12 @@ async def _serve(settings: HostSettings, out: Path, system: Service) -> None:
             gc.freeze()  # or a full collection would hold up a frame
             print(news, flush=True)
             system.ready(f"listening on {port.address}")
+            if devices:
+                cleanup.enter_context(devices).start(port.address)
             while not (await asyncio.wait([service.failure], timeout=POLL_S))[0]:
                 host.tend(service)
+                if devices:
+                    devices.tend(host.hub)
     if not service.failure.cancelled():
         service.failure.result()
 
@@ -112,15 +124,16 @@ class _Host:
         out: Path,
         repairs: RepairHistory | None,
         zones: Zones,
+        address: str,
         cleanup: ExitStack,
     ) -> None:
         self._settings, self._out, self._repairs, self._window = settings, out, repairs, None
-        self._zones = zones
+        self._zones, self._address, self._was_slow = zones, address, False
         if settings.view:
             from steadypose.outputs.viewer.window import Window
 
             window = Window(
-                settings.view_address, repairs.rig if repairs else None, settings.view_certificate
+                settings.view_address, repairs.rig if repairs else None, settings.view_certificate, out
             )
             self._window = cleanup.enter_context(window)
         self._worker = cleanup.enter_context(Worker(urgent=not repairs))
@@ -129,7 +142,7 @@ class _Host:
         fuser, stages = self._fusion(self._rig(repairs) if repairs else _any_rig())
         self._worker.wait_until_ready()
         self._new_folder()
-        self.hub: LinkManager
+        self.hub: Hub | Uncalibrated
         if repairs:
             if not settings.trust_calibration and (mended := {it["camera"] for it in repairs.standing()}):
                 log.info("Using the repairs of %s from %s", ", ".join(sorted(mended)), repairs.path)
@@ -145,6 +158,9 @@ class _Host:
         cleanup.enter_context(housekeeping(self.disk, self._retention, lambda: self._recorder))
 
     def tend(self, service: HostService) -> None:
+        if not self._was_slow and (slowness := self.hub.slowness()):
+            self._was_slow = True
+            log.warning("%s", slowness)
         if not (placed := self._placement.poll()):
             return
         repairs = self._repairs = self._saved(placed)
@@ -215,16 +231,19 @@ class _Host:
             )
         )
 
-    def _use(self, hub: LinkManager) -> None:
+    def _use(self, hub: Hub | Uncalibrated) -> None:
         self.hub = hub
         if self._window:
             from steadypose.outputs.viewer.live import follow
 
-            follow(hub, self._window)
+            secure = " --credential NAME.pem" * bool(self._settings.keys)
+            follow(hub, self._window, joining=f"--host {self._address}{secure}")
 
     def _close(self) -> None:
         if isinstance(self.hub, Hub):
             self._recorder.about["run_id"] = self.hub.run_id
+            if self._was_slow:
+                self._recorder.about["slow_devices"] = True
             print_summary(self.hub.run.close(), self.folder, shapes=self._settings.shape)
         else:
             self._recorder.stop()

@@ -12,6 +12,8 @@ from steadypose_proto.transport import DEFAULT_ADDRESS
 
 
 class HostSettings(Settings):
+    sources: dict[str, Annotated[str, Field(coerce_numbers_to_str=True)]] = Field(default_factory=dict)
+    device_config: Place | None = None
     calibration: Place | None = None
     out: Place | None = None
     height: Annotated[float, Field(ge=0.5, le=2.5)] | None = None

@@ -106,12 +106,12 @@ def _newest(stub: HostStub, max_age_s: float) -> Iterator[pb.Scene]:
     retrying = False
     try:
         while True:
-            asked = time.monotonic()
+            asked = time.perf_counter()
             requests.put(request)
             if (message := next(call, None)) is None:
                 return
             events += message.events
-            on_its_way_s = time.monotonic() - asked - message.held_s
+            on_its_way_s = time.perf_counter() - asked - message.held_s
             if message.age_s + on_its_way_s > max_age_s:
                 if on_its_way_s > max_age_s and not retrying:  # this program was frozen meanwhile
                     retrying = True

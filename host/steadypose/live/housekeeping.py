@@ -30,10 +30,10 @@ def housekeeping(disk: HostDisk, retention: Retention, recorder: Callable[[], Re
     def work() -> None:
         pause_s = 0.0
         while not done.wait(pause_s):
-            start = time.monotonic()
+            start = time.perf_counter()
             with suppress(OSError):  # a disk that cannot be read cannot be written, and that is reported
                 tidy(disk, retention, recorder(), time.time(), start)
-            pause_s = max(ROUND_S, (time.monotonic() - start) / BUSY_SHARE)
+            pause_s = max(ROUND_S, (time.perf_counter() - start) / BUSY_SHARE)
 
     done, thread = threading.Event(), threading.Thread(target=work, name="housekeeping", daemon=True)
     thread.start()

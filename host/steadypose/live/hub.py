@@ -22,6 +22,10 @@ from steadypose_proto.v1 import steadypose_pb2 as pb
 
 HEAD_START_S = 0.004
 """Subscribers get a live scene first, and files so much later."""
+STALL_S = 0.25
+"""A host that is so late for its heartbeat has itself stood still."""
+CATCHING_UP_S = 2.0
+"""After that, no camera counts as lost for this long."""
 
 
 class Hub(LinkManager):
@@ -37,7 +41,7 @@ class Hub(LinkManager):
     ) -> None:
         """`worker` is the `Fuser`'s, if it has one. Without a `placement`, unknown cameras are refused."""
         super().__init__(run.writer.recorder, listeners, zones)
-        self.run, self._worker, self._placement = run, worker, placement
+        self.run, self._worker, self.placement = run, worker, placement
         self.instant = Instant(0.0, {}, {}, {})
         """The latest that was fused."""
         self._aligner = Aligner(SKELETON, live=True)
@@ -55,6 +59,7 @@ class Hub(LinkManager):
         super().take_over(earlier)
         if isinstance(earlier, Hub):
             self.frames, self.instant = earlier.frames, earlier.instant
+            self.run.writer.totals.go_on_from(earlier.run.writer.totals)
         self._start_aligning()
         for link in self.links.values():
             self._open(link)
@@ -81,6 +86,8 @@ class Hub(LinkManager):
 
     def advance(self, now: float) -> None:
         """Fuse whatever is ready."""
+        if self.live and now > super().deadline + STALL_S:
+            self.run.writer.totals.excuse_until(self._origin + now + CATCHING_UP_S)
         for instant in self._aligner.pop(now):
             if self.frames and instant.time < self.instant.time:  # the hub before this one fused a later one
                 continue
@@ -116,28 +123,28 @@ class Hub(LinkManager):
             camera.calibration, camera.delay_s = health
             if (share := self.run.writer.totals.found_share(name)) is not None:
                 camera.found_share = share
-        if self._placement:
-            self._placement.describe(status)
+        if self.placement:
+            self.placement.describe(status, self.slowness())
         return status
 
     def _camera(self, hello: pb.Hello) -> str:
         rig = self.run.fuser.rig
-        if self._placement and not rig.find(hello.camera) and self._placement.admits(self.links):
-            return self._placement.name(hello)
+        if self.placement and not rig.find(hello.camera) and self.placement.admits(self.links):
+            return self.placement.name(hello)
         return Intake(hello, rig).camera
 
     def _is_placed(self, link: Link) -> bool:
         return link.camera in self.run.fuser.rig
 
     def _close(self, link: Link) -> None:
-        if self._placement:
-            self._placement.close(link)
+        if self.placement:
+            self.placement.close(link)
         if self._is_placed(link):
             self._aligner.close(link.camera)
 
     def _open(self, link: Link) -> None:
-        if self._placement:
-            self._placement.open(link)
+        if self.placement:
+            self.placement.open(link)
         if not self._is_placed(link):
             return
         intake = self._intakes[link.camera] = Intake(link.hello, self.run.fuser.rig)
@@ -145,8 +152,8 @@ class Hub(LinkManager):
         self._aligner.retime(self.run.fuser.rig)
 
     def _take(self, link: Link, sent: Sent, now: float) -> None:
-        if self._placement:
-            self._placement.take(link, sent, now)
+        if self.placement:
+            self.placement.take(link, sent, now)
         if not self._is_placed(link):
             return
         if not self.live and len(self._aligner.backlog(link.camera)) > 2 * RECORDED_WINDOW:
@@ -163,8 +170,8 @@ class Hub(LinkManager):
         self._aligner = Aligner(SKELETON, live=self.live)
         if self._worker:
             self._worker.in_step = not self.live
-        if self._placement:
-            self._placement.begin(self.live)
+        if self.placement:
+            self.placement.begin(self.live)
         for camera in () if self.live else self.run.fuser.rig:
             self._aligner.open(camera)  # its device may still be starting
 
@@ -185,7 +192,7 @@ class Hub(LinkManager):
 
     def _overrule(self, camera: Camera) -> None:
         """An operator has undone a repair."""
-        self.run.fuser.recalibrate(camera)
+        self.run.fuser.recalibrate(camera, checked=False)
         self.run.writer.note([Event(self.scene.time, camera.name, "undone", {})], rig=self.run.fuser.rig)
         self._recalibrated()
 

@@ -8,12 +8,13 @@ import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from time import monotonic, time_ns
+from time import perf_counter, time_ns
 
 from steadypose.core.scene import RigStatus, Scene, ZoneEvent
 from steadypose.live.clock import ClockEstimate
 from steadypose.runs.messages import zone_message
 from steadypose.runs.recorder import Recorder, Sent
+from steadypose.runs.verdict import LESS_WORK
 from steadypose.stages.zones import Zones
 from steadypose_common.errors import InputError
 from steadypose_proto.transport import LARGEST_PICTURE_BYTES, LIVE_ACK_EVERY
@@ -34,6 +35,11 @@ IRREGULAR_S = 0.01
 """A stamp this far from its camera's rhythm calls for a clock probe."""
 FUTURE_S = 0.05
 """A frame that seems so far ahead was stamped just as its device's clock was set."""
+SLOW_FPS = 10.0
+"""A device cannot keep up if it sends fewer frames than this, and under half of its camera's."""
+SETTLING_S = 5.0
+"""A device's rate is judged once it has streamed for this long."""
+MOST_REFUSALS = 16
 PICTURE_WISH_S = 3.0
 """Aiming pictures are sent for this long after anyone has asked for one."""
 
@@ -75,6 +81,7 @@ class Link:
     _allowance: float = MOST_MESSAGES_A_S
     _arrivals: list[tuple[float, int]] = field(default_factory=list)
     _frames: int = 0
+    _first_arrival: float = math.inf
 
     def hear(self, now: float, *, counted: bool = True) -> None:
         earned = MOST_MESSAGES_A_S * (now - self.heard)
@@ -84,7 +91,7 @@ class Link:
 
     @property
     def wants_picture(self) -> bool:
-        return monotonic() < self.picture_until
+        return perf_counter() < self.picture_until
 
     def show(self, picture: pb.AimingPicture, now: float) -> None:
         self.hear(now)
@@ -103,12 +110,16 @@ class Link:
     def count_frame(self, now: float) -> int:
         if not self._arrivals or now > self._arrivals[-1][0] + RATE_MEMORY_S:
             self._arrivals = [*self._arrivals[-1:], (now, self._frames)]
-        self._frames += 1
+        self._frames, self._first_arrival = self._frames + 1, min(self._first_arrival, now)
         return self._frames
 
     def frame_rate(self, now: float) -> float:
         since, frames = self._arrivals[0] if self._arrivals else (-math.inf, 0)
         return max(self._frames - frames - 0.5, 0) / max(now - since, 1e-3)
+
+    def is_slow(self, now: float) -> bool:
+        is_settled = self.connected and now > self._first_arrival + SETTLING_S
+        return is_settled and 0 < self.frame_rate(now) < min(SLOW_FPS, self.hello.frame_rate / 2)
 
 
 class LinkManager(ABC):
@@ -118,6 +129,8 @@ class LinkManager(ABC):
         self.recorder = recorder
         self.listeners = listeners or []
         self.links: dict[str, Link] = {}
+        self.refusals: dict[str, str] = {}
+        """By camera, why its device was refused, until it has joined."""
         self.live = True
         self.scene = Scene(0.0, [], (), RigStatus.BLIND)
         """The latest that subscribers were given."""
@@ -146,7 +159,21 @@ class LinkManager(ABC):
         """Go on with another's devices and timeline. Its listeners stay with it."""
         self.live, self.scene, self.run_id = earlier.live, earlier.scene, earlier.run_id
         self._origin, self._stream_time, self._lag = earlier._origin, earlier._stream_time, earlier._lag
-        self.links, self.now = earlier.links, earlier.now
+        self.links, self.now, self.refusals = earlier.links, earlier.now, earlier.refusals
+
+    def refuse(self, camera: str, cause: str) -> None:
+        self.refusals[camera[:LONGEST_TEXT]] = cause
+        if len(self.refusals) > MOST_REFUSALS:
+            del self.refusals[next(iter(self.refusals))]
+
+    def slowness(self) -> str:
+        """What to tell the user while devices cannot keep up. It is empty otherwise."""
+        rates = [
+            f"{name} sends {it.frame_rate(self.now):.0f} of its {it.hello.frame_rate:.0f} frames a second"
+            for name, it in sorted(self.links.items())
+            if self.live and it.is_slow(self.now)
+        ]
+        return f"The devices cannot keep up: {', '.join(rates)}. To mend that, {LESS_WORK}." * bool(rates)
 
     def picture(self, camera: str) -> bytes | None:
         """The camera's latest aiming picture, as JPEG. They come only while this is called, by any thread."""
@@ -154,7 +181,7 @@ class LinkManager(ABC):
             return None
         if not link.wants_picture:
             link.picture = None
-        link.picture_until = monotonic() + PICTURE_WISH_S
+        link.picture_until = perf_counter() + PICTURE_WISH_S
         return link.picture
 
     @property
@@ -185,6 +212,7 @@ class LinkManager(ABC):
             camera, hello, resumed.clock if resumed else ClockEstimate(), wake, now
         )
         self._open(link)
+        self.refusals.pop(hello.camera, None)
         return link
 
     def receive(self, link: Link, frame: pb.Frame, now: float) -> None:

@@ -23,6 +23,7 @@ from steadypose.timing.intake import SKELETON, Intake
 from steadypose_common.arrays import Floats
 from steadypose_common.errors import InputError
 from steadypose_proto.codec import Codec
+from steadypose_proto.sway import in_picture
 from steadypose_proto.v1 import steadypose_pb2 as pb
 
 UNPLACED = "unplaced"
@@ -71,8 +72,9 @@ class Placement:
         self._placed: Mapping[str, Camera] = rig_state().rig if rig_state else {}
         self.begin(live=True)
 
-    def describe(self, status: pb.HostStatus) -> None:
-        """Add what is still needed, and each unplaced camera's part in that."""
+    def describe(self, status: pb.HostStatus, slowness: str = "") -> None:
+        """Add what is still needed, and each unplaced camera's part in that. `slowness` explains a
+        failure."""
         for camera in status.cameras:
             if camera.name not in self._placed:
                 camera.calibration, camera.shared_s = UNPLACED, self._shared_s[camera.name].sum()
@@ -80,6 +82,8 @@ class Placement:
         if self._lenses or not self._placed:
             aim = f"To place {', '.join(sorted(self._lenses))}" if self._placed else "To calibrate itself"
             status.calibration_needs = f"{aim}, the host needs {self._need()}."
+            if slowness and self._failure:
+                status.calibration_needs = f"{aim}, the host needs more frames. {slowness}"
             least_s = min((self._shared_s[name].sum() for name in self._lenses), default=0.0)
             walked = min(self._seen_s / FIRST_TRY_S, least_s / LEAST_SHARED_S, 1.0)
             status.calibration_progress = WALKING_SHARE * walked + (1 - WALKING_SHARE) / 2 * bool(self._job)
@@ -118,7 +122,9 @@ class Placement:
         """Another stretch of the timeline starts, with no device yet."""
         self._aligner = Aligner(SKELETON, live=live)
         self._lenses: dict[str, Camera] = {}
-        self._sizes: dict[str, tuple[int, int]] = {}
+        self.sizes: dict[str, tuple[int, int]] = {}
+        self.found: dict[str, Floats] = {}
+        """By camera that is not placed, the people in its latest picture."""
         self._intakes: dict[str, Intake] = {}
         self._start_afresh()
 
@@ -145,8 +151,8 @@ class Placement:
     def open(self, link: Link) -> None:
         name, size = link.camera, (link.hello.width, link.hello.height)
         if name not in self._placed:
-            if self._sizes.setdefault(name, size) != size:
-                self._sizes[name] = size
+            if self.sizes.setdefault(name, size) != size:
+                self.sizes[name] = size
                 self._start_afresh()
             self._lenses[name] = unknown_lens(name, size)
         intake = self._intakes[name] = Intake(link.hello, Rig([self._placed.get(name) or self._lenses[name]]))
@@ -155,6 +161,7 @@ class Placement:
     def close(self, link: Link) -> None:
         """A live camera that has gone is not waited for. The end of a recording leaves its people."""
         self._aligner.close(link.camera)
+        self.found.pop(link.camera, None)
         if self._aligner.live:
             self._lenses.pop(link.camera, None)
             self._intakes.pop(link.camera, None)
@@ -164,6 +171,8 @@ class Placement:
         if not (self._lenses and link.camera in self._intakes):
             return
         view = self._intakes[link.camera].view(sent.frame)
+        if link.camera in self._lenses:
+            self.found[link.camera] = in_picture(view.keypoints, view.sway, self.sizes[link.camera])
         self._aligner.push(link.camera, sent.frame.number, sent.time, view, now)
         for instant in self._aligner.pop(now):
             seeing = {name for name, people in instant.views.items() if len(people)}

@@ -44,11 +44,15 @@ _CODES = {
 log = logging.getLogger(__name__)
 
 
+class _Closed(Busy):
+    """The host has ended a call, through no fault of its device."""
+
+
 class HostService:
     def __init__(self, hub: LinkManager, access: AccessControl, on_progress: Callable[[], None]) -> None:
         self._hub, self._access, self._on_progress = hub, access, on_progress
         self._loop = asyncio.get_running_loop()
-        self._started_ns, self._wall_offset_ns = time.monotonic_ns(), 0
+        self._started_ns, self._wall_offset_ns = time.perf_counter_ns(), 0
         self._subscribers: list[Subscription] = []
         self._stopping = False
         self._alarm = self._loop.call_soon(self._ring)
@@ -79,11 +83,11 @@ class HostService:
         return status
 
     def _now(self) -> float:
-        return (time.monotonic_ns() - self._started_ns) / 1e9
+        return (time.perf_counter_ns() - self._started_ns) / 1e9
 
     def _unix_time_ns(self, at: float) -> int:
         """It only goes back when the wall clock is set back."""
-        offset_ns = time.time_ns() - time.monotonic_ns()
+        offset_ns = time.time_ns() - time.perf_counter_ns()
         if abs(offset_ns - self._wall_offset_ns) > WALL_STEP_NS:
             self._wall_offset_ns = offset_ns
         return self._wall_offset_ns + self._started_ns + round(1e9 * at)
@@ -138,8 +142,13 @@ class HostService:
             first = await asyncio.wait_for(context.read(), HELLO_TIMEOUT_S)
             if first is grpc.aio.EOF or not first.HasField("hello"):
                 raise InputError("a stream must open with a hello")
-            self._access.check(context, CAMERA, first.hello.camera)
-            await self._converse(self._hub.connect(first.hello, news.set, self._now()), news, context)
+            try:
+                self._access.check(context, CAMERA, first.hello.camera)
+                await self._converse(self._hub.connect(first.hello, news.set, self._now()), news, context)
+            except (InputError, Denied, Busy, TooFast) as error:
+                if not isinstance(error, _Closed):
+                    self._hub.refuse(first.hello.camera, str(error))
+                raise
 
     async def _converse(self, link: Link, news: asyncio.Event, context: Context) -> None:
         """Probe and acknowledge, while another task listens, until the host has all the frames."""
@@ -152,7 +161,7 @@ class HostService:
                 if listener.done():
                     listener.result()
                 if self._stopping or not link.connected or (listener.done() and not link.finished):
-                    raise Busy("the host has closed this call")
+                    raise _Closed("the host has closed this call")
                 if link.finished and self._hub.acknowledged(link) == link.received:
                     return
                 early = link.wants_probe and self._now() >= probe_due - PROBE_INTERVAL_S + PROBE_GAP_S

@@ -10,28 +10,28 @@ from steadypose_proto.v1 import steadypose_pb2 as pb
 class Uncalibrated(LinkManager):
     def __init__(self, recorder: Recorder, placement: Placement, zones: Zones | None = None) -> None:
         super().__init__(recorder, zones=zones)
-        self._placement = placement
+        self.placement = placement
 
     def finish(self, link: Link, now: float) -> None:
-        self._placement.close(link)
+        self.placement.close(link)
         super().finish(link, now)
 
     def status(self, now: float) -> pb.HostStatus:
         status = super().status(now)
-        self._placement.describe(status)
+        self.placement.describe(status, self.slowness())
         return status
 
     def _camera(self, hello: pb.Hello) -> str:
-        return self._placement.name(hello)
+        return self.placement.name(hello)
 
     def _open(self, link: Link) -> None:
-        self._placement.open(link)
+        self.placement.open(link)
 
     def _take(self, link: Link, sent: Sent, now: float) -> None:
-        self._placement.take(link, sent, now)
+        self.placement.take(link, sent, now)
         self.recorder.frame(sent)
         self._stream_time, self.frames = max(self._stream_time, sent.time), self.frames + 1
 
     def _begin(self, live: bool, now: float) -> None:
         super()._begin(live, now)
-        self._placement.begin(live)
+        self.placement.begin(live)

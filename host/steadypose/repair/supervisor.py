@@ -6,7 +6,14 @@ from steadypose.core.scene import Event
 from steadypose.fusion.monitor import ALARM_S, RECENT_S
 from steadypose.fusion.tracker import Tracker
 from steadypose.geometry.camera import Camera
-from steadypose.repair.incident import CLEAR_STEP_CHI2, JUMP_M, LONGEST_WINDOW_S, UNDECIDED_S, Incident
+from steadypose.repair.incident import (
+    CLEAR_STEP_CHI2,
+    JUMP_M,
+    LONGEST_WINDOW_S,
+    RINGING_S,
+    UNDECIDED_S,
+    Incident,
+)
 from steadypose.repair.jobs import Solver
 from steadypose.repair.refinement import Refinements
 from steadypose.repair.snapshot import Diagnosis, Repair, Snapshot
@@ -20,6 +27,7 @@ FIRST_AUDIT_S, AUDIT_FACTOR = 15.0, 4.0
 """A fault of all lenses alike raises no alarm, so a job also looks unasked, ever more rarely."""
 FADING = 0.95
 """Each job keeps at least this share of the network's measured error."""
+UNCHECKED = "its calibration was changed, and the people have not borne that out yet"
 MOVED = "its background has moved"
 
 
@@ -95,6 +103,12 @@ class Supervisor:
         self._refinements.forget(camera.name)
         self._knocked.discard(camera.name)
         self._states.posed_since[camera.name], self._overtaken = time, True
+
+    def question(self, camera: str, time: float) -> None:
+        """Leave a camera out until a job has cleared or repaired it."""
+        self._states.time, self.due, self._next_job = time, -math.inf, time
+        self._incident = Incident(self._states, time, hold_s=RINGING_S)
+        self._suspect(camera, UNCHECKED, time)
 
     def _handle_alarms(self) -> None:
         states = self._states

@@ -67,7 +67,7 @@ class HostDisk(Disk):
         folder: Path,
         budget_gb: float | None = None,
         reserve_gb: float | None = None,
-        clock: Callable[[], float] = time.monotonic,
+        clock: Callable[[], float] = time.perf_counter,
     ) -> None:
         """The budget is for all in `folder`, earlier runs included. The reserve stays free on its disk."""
         self._folder, self._budget_gb, self._reserve_gb = folder, budget_gb or math.inf, reserve_gb

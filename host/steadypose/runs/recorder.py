@@ -17,7 +17,7 @@ from steadypose.runs.disk import RETRY_S, Disk
 from steadypose.runs.lines import DECIMALS
 from steadypose.runs.messages import scene_message
 from steadypose.runs.moment import Moment, is_same_state
-from steadypose.runs.recording import SUFFIX, RecordingWriter, part_path
+from steadypose.runs.recording import BEGINS_TAKE, SUFFIX, RecordingWriter, is_first_part, part_path
 from steadypose.runs.retention import FILES_KEPT, Retention
 from steadypose_common.text import file_name
 from steadypose_proto.v1 import recording_pb2 as rec
@@ -57,7 +57,7 @@ class Recorder:
         about: Mapping[str, Any] | None = None,
         by_host: bool = True,
         retention: Retention | None = None,
-        clock: Callable[[], float] = time.monotonic,
+        clock: Callable[[], float] = time.perf_counter,
     ) -> None:
         self.take: Path | None = None
         """The first file of the take that is being recorded."""
@@ -130,8 +130,10 @@ class Recorder:
             while (path := part_path(self.take, self._number)).exists():
                 self._number += 1
             self._part = RecordingWriter(path, self.disk, continuous=self.is_continuous)
-            if self.about:
-                self._part.summarise(self.about)
+            if about := self.about | (
+                {} if path != self.take or is_first_part(path) else {BEGINS_TAKE: True}
+            ):
+                self._part.summarise(about)
             self._rotate_at, self._checkpoint_at, self._rig_state = now + self._part_s, -math.inf, None
         if self._part and self._time >= self._checkpoint_at:
             self._add_checkpoint(self._part)

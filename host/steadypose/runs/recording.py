@@ -35,6 +35,8 @@ LARGEST_CHUNK = 256 << 20
 _LIBRARY = "steadypose recording "
 _CONTINUOUS, _CHECKPOINT, _SUMMARY = "continuous", "checkpoint", "summary"
 """These are the names of metadata records."""
+BEGINS_TAKE = "begins_take"
+"""This key of its summary tells the take `walk 1.2.mcap` from the second file of `walk 1.mcap`."""
 _HOSTS_OWN_NAME = re.compile(r"run-\d{8}-\d{6}(-\d\d?)?/recording(-\d{1,3})?(\.\d+)?\.mcap")
 """A continuous file of format 2 does not state the name that it was given, which was of this form."""
 _TOPICS: dict[str, Any] = {
@@ -210,8 +212,10 @@ def part_path(first: Path, number: int) -> Path:
 def parts_from(path: Path) -> list[Path]:
     """This file, and those in which its take goes on."""
     (first, start), parts = _place_in_take(path), [path]
-    while (later := part_path(first, start + len(parts))).is_file():
-        parts.append(later)
+    for later in itertools.takewhile(
+        Path.is_file, (part_path(first, it) for it in itertools.count(start + 1))
+    ):
+        parts += [later] * (not is_first_part(later))
     return parts
 
 
@@ -221,7 +225,8 @@ def is_first_part(path: Path) -> bool:
 
 def _place_in_take(path: Path) -> tuple[Path, int]:
     name, _, number = path.stem.rpartition(".")
-    return (path.with_stem(name), int(number)) if name and number.isdecimal() else (path, 1)
+    is_part = name and number.isdecimal() and not (path.is_file() and BEGINS_TAKE in summary_in(path))
+    return (path.with_stem(name), int(number)) if is_part else (path, 1)
 
 
 def read(path: Path, checkpoint: Checkpoint | None = None) -> Iterator[Entry]:

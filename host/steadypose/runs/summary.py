@@ -1,5 +1,6 @@
 """A run's totals, and which of its cameras are connected."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Mapping, Sized
 from itertools import compress
@@ -34,6 +35,15 @@ class RunSummary:
         self._rig: Rig | None = None
         self._samples: list[tuple[Person, tuple[str, ...], Collection[tuple[int, str]]]] = []
         self._first_time = self._last_time = 0.0
+        self._excused_until = -math.inf
+
+    def go_on_from(self, earlier: "RunSummary") -> None:
+        """The cameras that were connected in the run before this one still are."""
+        self._last_seen = dict(earlier._last_seen)
+
+    def excuse_until(self, time: float) -> None:
+        """No camera is lost before this time, since the silence was the host's own."""
+        self._excused_until = time
 
     def record(self, scene: Scene, cameras: Mapping[str, Sized]) -> list[Event]:
         """Count a scene, and the `cameras`' views of it. Returns who is connected or lost by that."""
@@ -86,6 +96,8 @@ class RunSummary:
 
     def losses(self, time: float) -> list[Event]:
         """The cameras that are lost by now, and were not before."""
+        if time < self._excused_until:
+            return []
         lost = sorted(name for name, seen in self._last_seen.items() if time - seen > LOST_AFTER_S)
         return [
             Event(time, name, "lost", {"last_seen": round(self._last_seen.pop(name), 6)}) for name in lost

@@ -23,6 +23,7 @@ WAYS_OUT_UNCALIBRATED = dict.fromkeys(("undecided", "disagreement", "unmatched",
     "size": "give the main subject's --height"
 }
 """These hold for a take that calibrated itself, which has no calibration to check or to describe."""
+LESS_WORK = "use fewer cameras on each machine, or ask them for a smaller size, and close other programs"
 WRONG = ("undecided", "disagreement", "unmatched", "duplicate", "shape")
 """For the other reasons, the people of the cameras in use are right."""
 GOOD_HAND_PX = 80
@@ -36,6 +37,8 @@ HOPELESS, FEWEST_FRAMES = 0.9, 10
 def _cause(reasons: dict[str, int], summary: dict[str, Any]) -> str:
     reason = max(reasons, key=reasons.__getitem__)
     ways_out = WAYS_OUT | WAYS_OUT_UNCALIBRATED if "calibrated" in summary else WAYS_OUT
+    if summary.get("slow_devices"):
+        return f"the devices could not keep up with their cameras. To mend that, {LESS_WORK}"
     return f"{REASONS[reason]}. To mend that, {ways_out[reason]}"
 
 

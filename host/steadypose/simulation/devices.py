@@ -60,7 +60,7 @@ def play(
     `pictures` show that JPEG when asked. Returns the Unix time at which a live scene started.
     """
     shutters = shutters or dict.fromkeys(simulation.rig, Shutter())
-    start, start_unix = time.monotonic() + CONNECT_S, time.time() + CONNECT_S
+    start, start_unix = time.perf_counter() + CONNECT_S, time.time() + CONNECT_S
     stopped = stop or threading.Event()
 
     def device(name: str, shutter: Shutter) -> None:
@@ -71,11 +71,11 @@ def play(
         codec, times = Codec(hello), shutter.times(duration_s)
         key = (credentials or {}).get(name)
         with Uplink(
-            address, hello, lambda: shutter.clock_ns(time.monotonic() - start), credential=key
+            address, hello, lambda: shutter.clock_ns(time.perf_counter() - start), credential=key
         ) as uplink:
             for number, (at, view) in enumerate(zip(times, simulation.views(name, times), strict=True)):
                 frame = codec.encode(number, shutter.clock_ns(at) if live else round(1e9 * at), view)
-                if stopped.wait(start + at - time.monotonic() if live else 0):
+                if stopped.wait(start + at - time.perf_counter() if live else 0):
                     return
                 uplink.send(frame)
                 uplink.show(picture)

@@ -62,7 +62,7 @@ class _Rationed:
         self._stage, self._is_live, self._due = stage, is_live, 0.0
 
     def __call__(self, scene: Scene, picks: Mapping[str, Pick], rig: Rig) -> Scene:
-        if (start := time.monotonic()) >= self._due or not self._is_live():
+        if (start := time.perf_counter()) >= self._due or not self._is_live():
             scene = self._stage(scene, picks, rig)
-            self._due = start + min((time.monotonic() - start) / LIVE_SHARE, 1.0)
+            self._due = start + min((time.perf_counter() - start) / LIVE_SHARE, 1.0)
         return scene

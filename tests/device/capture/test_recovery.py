@@ -170,7 +170,7 @@ def test_restarts_that_bring_nothing_grow_rare_even_across_programs(board, monke
     monkeypatch.setenv("STEADYPOSE_CACHE", str(board.folder / "cache"))
     monkeypatch.setattr(argus, "RESTART_SOCKET", board.folder / "restart")
     now, restarts = 1000.0, []
-    monkeypatch.setattr(argus, "time", type("Clock", (), {"monotonic": lambda: now}))
+    monkeypatch.setattr(argus, "time", type("Clock", (), {"perf_counter": lambda: now}))
     for now in range(1000, 1500, 5):
         before = board.restarts
         argus.Argus(CameraSpec("csi:0")).restart()

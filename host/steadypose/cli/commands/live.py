@@ -1,5 +1,6 @@
 """Commands for a live rig."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -23,6 +24,7 @@ from steadypose.cli.options import (
     Voxel,
     Zone,
 )
+from steadypose_common.errors import InputError
 from steadypose_proto.transport import DEFAULT_ADDRESS
 
 app = typer.Typer()
@@ -35,11 +37,25 @@ def host(
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A TOML file of these options, which they override.")
     ] = None,
+    source: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=SOURCE",
+            help="Run a device on this machine for a camera's number, a stream or a video. Repeat it.",
+        ),
+    ] = None,
+    device_config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A TOML file of settings for all those devices.")
+    ] = None,
     calibration: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Without one, the host calibrates itself from people.")
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Each start makes a new run folder in here.")
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Each start makes a new run folder in here. With --source it is steadypose-runs by default.",
+        ),
     ] = None,
     height: Annotated[
         float | None,
@@ -112,14 +128,27 @@ def host(
     from steadypose.core.rig import names_of
 
     zones = {name: outline for name, _, outline in (text.rpartition("=") for text in zone or [])}
+    sources = dict(text.partition("=")[::2] for text in source or [])
+    if len(sources) < len(source or []) or not all(
+        re.fullmatch(r"[^:/]+", name) and it for name, it in sources.items()
+    ):
+        raise InputError("give each --source as NAME=SOURCE with a name of its own, such as left=0")
     run_host(
         HostSettings.load(
             config,
             context.params
             | {"map": names_of(map) or None, "unit": unit and unit.value, "up": up and up.value}
-            | {"zones": zones or None},
+            | {"zones": zones or None, "sources": sources or None},
         )
     )
+
+
+@app.command()
+def cameras() -> None:
+    """List this machine's cameras, with the number that `host --source` takes for each."""
+    from steadypose_device import cli
+
+    cli.cameras()
 
 
 @app.command()

@@ -150,11 +150,11 @@ def _inventory(rig: RigSetup, clone: Path, credential: Path) -> tuple[Table, dic
 
 
 def _silent_cameras(names: set[str], credential: Path) -> list[str]:
-    deadline, streaming = time.monotonic() + STREAMING_S, set[str]()
+    deadline, streaming = time.perf_counter() + STREAMING_S, set[str]()
     with open_channel(DEFAULT_ADDRESS, Credential.load(credential)) as channel:
         while (
             silent := [it for it in names if it.casefold() not in streaming]
-        ) and time.monotonic() < deadline:
+        ) and time.perf_counter() < deadline:
             time.sleep(POLL_S)
             with suppress(grpc.RpcError):
                 cameras = HostStub(channel).Status(pb.StatusRequest(), timeout=STREAMING_S).cameras

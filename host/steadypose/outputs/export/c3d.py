@@ -3,10 +3,12 @@
 A C3D file has no times but its frames' numbers, so frame 1 is at the run's time 0.
 """
 
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import c3d
 import numpy as np
 
 from steadypose.outputs.export.cleaning import marker_blocks
@@ -19,42 +21,43 @@ from steadypose_common.arrays import Floats
 
 MOST_FRAMES, MOST_EVENTS = 32767, 255
 """In one file: many readers count frames in a signed word, and the format counts events in a byte."""
-LAST_IN_HEADER = 65535
-"""The header numbers frames in one word. Later ones are numbered in the TRIAL group, in two."""
 
 _LABELS = {HEEL_STRIKE: ("Foot Strike", 1), TOE_OFF: ("Foot Off", 2)}
 """With their icons, as gait software knows them."""
 
 
+class _Writer(c3d.Writer):  # type: ignore[misc]
+    first_frame = 1
+    """This replaces the library's own property, which misreads numbers beyond 16 bits."""
+
+
 def write_c3d(track: Trajectory, path: Path, omissions: Omissions) -> None:
     """A long track goes on in NAME.2.c3d and so on."""
-    import ezc3d
-
     (names, rows), grid = markers_of(track), track.grid
     first_frame = max(round(grid.start_s * grid.rate), 0)
     for part, (steps, joints, events) in enumerate(_parts(track)):
-        c3d, first, last = ezc3d.c3d(), first_frame + steps.start + 1, first_frame + steps.stop
-        for key, values in {"RATE": [grid.rate], "LABELS": names, "UNITS": ["mm"]}.items():
-            c3d["parameters"]["POINT"][key]["value"] = values
-        c3d.add_parameter("POINT", "X_SCREEN", ["+X"])
-        c3d.add_parameter("POINT", "Y_SCREEN", ["+Z"])
+        writer = _Writer(grid.rate, point_units="mm")
+        writer.first_frame = first_frame + steps.start + 1
+        writer.set_point_labels(names)
+        writer.set_screen_axis("+X", "+Z")
         if track.scale_from:
-            c3d.add_parameter(
-                "PROCESSING", "SCALE_FROM", [track.scale_from.encode("ascii", "replace").decode()[:250]]
-            )
-        if last <= LAST_IN_HEADER:
-            c3d["header"]["points"]["first_frame"] = first - 1
-        else:
-            for key, frame in {"ACTUAL_START_FIELD": first, "ACTUAL_END_FIELD": last}.items():
-                _add_words(c3d, "TRIAL", key, np.array([frame], "<u4").view("<i2").tolist())
+            source = track.scale_from.encode("ascii", "replace").decode()[:250]
+            _add_texts(writer.get_create("PROCESSING"), "SCALE_FROM", [source])
         if events:
-            _add_events(c3d, events, first_frame / grid.rate - grid.start_s)
-        omissions.add(np.isfinite(joints[:, rows, 0]))
-        points = 1000 * joints[:, rows].T
-        c3d["data"]["points"] = np.concatenate([points, np.ones_like(points[:1])])
-        # The format has -1 for a missing point, and 0 for one that was filtered.
-        c3d["data"]["meta_points"]["residuals"] = np.where(np.isnan(points[:1]), -1.0, 0.0)
-        c3d.write(str(path.with_suffix(f".{part + 1}.c3d") if part else path))
+            _add_events(writer.get_create("EVENT"), events, first_frame / grid.rate - grid.start_s)
+        omissions.add(is_known := np.isfinite(joints[:, rows, 0]))
+        # The format has a residual of -1 for a missing point, and of 0 for one that was filtered.
+        points = np.dstack([1000 * np.nan_to_num(joints[:, rows]), is_known - 1.0, np.zeros(is_known.shape)])
+        frames = np.empty((len(points), 2), object)
+        for frame, own in zip(frames, points, strict=True):
+            frame[:] = own, np.empty((0, 0))
+        writer.add_frames(frames)
+        with (
+            (path.with_suffix(f".{part + 1}.c3d") if part else path).open("wb") as file,
+            warnings.catch_warnings(),
+        ):
+            warnings.filterwarnings("ignore", ".*analog")
+            writer.write(file)
 
 
 def _parts(track: Trajectory) -> Iterator[tuple[range, Floats, list[GaitEvent]]]:
@@ -68,19 +71,20 @@ def _parts(track: Trajectory) -> Iterator[tuple[range, Floats, list[GaitEvent]]]
             steps, joints = steps[count:], joints[count:]
 
 
-def _add_events(c3d: Any, events: list[GaitEvent], later_s: float) -> None:
+def _add_events(group: Any, events: list[GaitEvent], later_s: float) -> None:
     labels, icons = zip(*(_LABELS[event.event] for event in events), strict=True)
-    _add_words(c3d, "EVENT", "USED", [len(events)])
-    c3d.add_parameter("EVENT", "TIMES", np.array(np.divmod([it.time + later_s for it in events], 60)))
-    c3d.add_parameter("EVENT", "CONTEXTS", [event.side.title() for event in events])
-    c3d.add_parameter("EVENT", "LABELS", list(labels))
+    group.add("USED", "", 2, "<h", len(events))
+    times = np.column_stack(np.divmod([it.time + later_s for it in events], 60))
+    group.add_param(
+        "TIMES", bytes_per_element=4, dimensions=[2, len(times)], bytes=times.astype("<f4").tobytes()
+    )
+    _add_texts(group, "CONTEXTS", [event.side.title() for event in events])
+    _add_texts(group, "LABELS", list(labels))
     for key in ("DESCRIPTIONS", "SUBJECTS"):
-        c3d.add_parameter("EVENT", key, [""] * len(events))
-    _add_words(c3d, "EVENT", "ICON_IDS", list(icons))
-    _add_words(c3d, "EVENT", "GENERIC_FLAGS", [0] * len(events))
+        _add_texts(group, key, [" "] * len(events))
+    group.add_array("ICON_IDS", "", np.array(icons, np.int16))
+    group.add_array("GENERIC_FLAGS", "", np.zeros(len(events), np.int16))
 
 
-def _add_words(c3d: Any, group: str, key: str, values: list[int]) -> None:
-    """ezc3d would store a list of integers as floats."""
-    c3d.add_parameter(group, key, 0)
-    c3d["parameters"][group][key]["value"] = np.array(values)
+def _add_texts(group: Any, key: str, texts: list[str]) -> None:
+    group.add_str(key, "", *c3d.Writer.pack_labels(texts), len(texts))

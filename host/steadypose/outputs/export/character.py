@@ -126,7 +126,8 @@ def _channels(
     character: Character, document: Any, places: dict[int, Floats], turns: dict[int, Floats]
 ) -> list[tuple[int, str, Any]]:
     """Each has a node, which of its properties moves, and the values."""
-    bones, worlds, channels = {node: bone for bone, node in character.nodes.items()}, {-1: np.eye(4)}, []
+    bones, worlds = {node: bone for bone, node in character.nodes.items()}, {-1: np.eye(4)}
+    channels: list[tuple[int, str, Any]] = []
     for node, rest in list(character.rest.items())[1:]:
         parent, local = worlds[character.parents.get(node, -1)], _local(own := document["nodes"][node])
         if (bone := bones.get(node)) is None:

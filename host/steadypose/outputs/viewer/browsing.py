@@ -48,11 +48,11 @@ class Browser:
         try:
             return self.run.at(target, self.happenings)
         finally:
-            self._quiet_at = time.monotonic() + QUIET_S
+            self._quiet_at = time.perf_counter() + QUIET_S
 
     def _read_through(self) -> None:
         for _ in self._steps():
-            while time.monotonic() < self._quiet_at:
+            while time.perf_counter() < self._quiet_at:
                 time.sleep(QUIET_S)
             if self._closed.is_set():
                 return

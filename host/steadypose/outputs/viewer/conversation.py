@@ -1,6 +1,7 @@
 """One page's requests and their answers. What the page already has is not sent again."""
 
 import base64
+import time
 
 from steadypose.core.scene import REASONS, RigStatus
 from steadypose.outputs.viewer import drawing
@@ -26,9 +27,10 @@ class Conversation:
         display, particulars = feed.look(look)
         if self._is_news("picture", picture := self._picture(look.picture, display)):
             answer["picture"] = picture
-        return (
-            answer | particulars | {"notice": feed.notice} | (self._drawn(display, look) if display else {})
-        )
+        answer |= particulars | {"notice": feed.notice, "now": time.perf_counter(), "tiles": []}
+        answer |= self._drawn(display, look) if display else {}
+        answer["tiles"] += drawing.unplaced_tiles(feed.unplaced(), look.tiles)
+        return answer
 
     def _picture(self, camera: str | None, display: DisplayState | None) -> Json:
         try:

@@ -39,15 +39,15 @@ class DemoFeed(PageFeed):
         self._knocked, self._last_knocked, self._free_at = frozenset[str](), "", 0.0
 
     def panels(self) -> Json:
-        return {"knock": {"ready": time.monotonic() >= self._free_at}}
+        return {"knock": {"ready": time.perf_counter() >= self._free_at}}
 
     def obey(self, order: Order) -> None:
         if order.ask != "knock":
             super().obey(order)
-        elif time.monotonic() >= self._free_at:
+        elif time.perf_counter() >= self._free_at:
             self._last_knocked, self._free_at = (
                 self._rig.camera(order.name).name,
-                time.monotonic() + PATIENCE_S,
+                time.perf_counter() + PATIENCE_S,
             )
             self._knocked ^= {self._last_knocked}
 
@@ -67,7 +67,7 @@ class DemoFeed(PageFeed):
         fuser, take = Fuser(self._rig, SKELETON), self._take
         period = (take[-1].time - take[0].time) / (len(take) - 1)
         for frame in itertools.count():
-            start, (_, seen, clothes, _) = time.monotonic(), take[self._place(frame)]
+            start, (_, seen, clothes, _) = time.perf_counter(), take[self._place(frame)]
             views = seen | {
                 name: self._rig[name].warped(_TURN, seen[name]) for name in self._knocked & set(seen)
             }
@@ -79,7 +79,7 @@ class DemoFeed(PageFeed):
             if any((it.camera, it.kind) == (self._last_knocked, "repaired") for it in scene.events):
                 self._free_at = 0.0
             slowness = ALARM_SLOW_MOTION if "suspect" in states.values() else SLOW_MOTION
-            time.sleep(max(start + slowness * period - time.monotonic(), 0))
+            time.sleep(max(start + slowness * period - time.perf_counter(), 0))
 
     def _place(self, frame: int) -> int:
         """Forwards and then backwards, so that nobody jumps."""

@@ -111,6 +111,20 @@ def tiles(display: DisplayState, names: list[str], *, measured: bool) -> list[Js
     return drawn
 
 
+def unplaced_tiles(views: Mapping[str, Floats], names: list[str]) -> list[Json]:
+    """What each camera found that has no calibration yet."""
+    return [
+        {
+            "name": name,
+            "ids": [],
+            "people": [],
+            "found": _rows(np.where(it[..., 2:] >= CONFIDENT / 2, it[..., :2], np.nan)),
+        }
+        for name, it in views.items()
+        if name in names
+    ]
+
+
 def _rows(pixels: Floats) -> NDArray[np.float32]:
     return _short(pixels, 1).reshape(len(pixels), 2 * len(HALPE26))
 

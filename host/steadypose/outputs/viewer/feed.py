@@ -44,6 +44,10 @@ class Order(BaseModel):
     """Of the take or the camera."""
     revision: int = 0
     """Of the camera's repairs, as the operator saw them."""
+    take: str | None = None
+    """This is the take that the operator saw being recorded. It is empty if there was none."""
+    sent: float | None = Field(default=None, allow_inf_nan=False)
+    """This is the host's clock when the page sent the order, by which a late one is refused."""
 
 
 class PageFeed:
@@ -65,7 +69,7 @@ class PageFeed:
         self.show(DisplayState(blind, rig, {}, dict.fromkeys(rig, "absent")) if rig else None)
 
     def show(self, display: DisplayState | None, age_s: float = 0.0) -> None:
-        self._newest = display, time.monotonic(), time.time() - age_s, age_s
+        self._newest = display, time.perf_counter(), time.time() - age_s, age_s
 
     def note(self, happenings: Iterable[Happening], clock_origin: float | None) -> None:
         """`clock_origin` is the Unix time at the run's time 0."""
@@ -79,8 +83,12 @@ class PageFeed:
     def look(self, look: Look) -> tuple[DisplayState | None, Json]:
         """The state to draw, if there is a rig; and its `clock` time, how `late` it came, and its `age`."""
         display, since, clock, late_s = self._newest
-        times = {"clock": clock, "late": late_s, "age": time.monotonic() - since}
+        times = {"clock": clock, "late": late_s, "age": time.perf_counter() - since}
         return display, {} if self.mode == "starting" else times
+
+    def unplaced(self) -> Mapping[str, Floats]:
+        """By camera that has no calibration yet, the people in its latest picture."""
+        return {}
 
     def panels(self) -> Json:
         """What changes slowly, for the page's cards."""

@@ -5,18 +5,19 @@ import concurrent.futures
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from urllib.parse import unquote
 
 from steadypose.core.scene import Event, RigStatus, Scene
 from steadypose.live.hub import Hub
-from steadypose.live.links import LinkManager
+from steadypose.live.uncalibrated import Uncalibrated
 from steadypose.outputs.overview import Facts, account_of
 from steadypose.outputs.viewer.feed import Json, Order, PageFeed
 from steadypose.outputs.viewer.window import Window
 from steadypose.runs.reading.states import DisplayState, Happening
 from steadypose.runs.repair_history import Entry, RepairHistory
+from steadypose_common.arrays import Floats
 from steadypose_common.errors import InputError
 from steadypose_common.text import natural
 from steadypose_proto.v1 import steadypose_pb2 as pb
@@ -39,40 +40,56 @@ _FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
 _BRIEF = ("rate", "latency", "temperature")
 
 
-def follow(hub: LinkManager, window: Window, notice: str = "") -> None:
-    """Call it on the hub's loop, and again for a hub that takes over. With a `notice`, pages only watch."""
+def follow(hub: Hub | Uncalibrated, window: Window, notice: str = "", joining: str = "") -> None:
+    """Call it on the hub's loop, and again for a hub that takes over. With a `notice`, pages only watch.
+
+    `joining` holds the options by which a device finds this host.
+    """
     if not isinstance(window.feed, HostFeed):
-        window.feed = HostFeed(notice)
+        window.feed = HostFeed(notice, joining)
     window.feed.follow(hub)
 
 
 class HostFeed(PageFeed):
-    def __init__(self, notice: str) -> None:
+    def __init__(self, notice: str, joining: str) -> None:
         super().__init__(None, notice or "Starting")
         self.mode, self._only_watch = "starting" if notice else "live", bool(notice)
         self._loop, self._seen = asyncio.get_running_loop(), set[str]()
         self._status, self._repairs, self._is_continuous = pb.HostStatus(), list[Json](), False
         self._status_due, self._watched_until, self._repairs_counted = 0.0, math.inf, 0
+        self._command = f"steadypose-device run --camera NAME --source 0 {joining}"
+        self._refusals, self._slowness = list[tuple[str, str]](), ""
         self._with_hull = Scene(0, [], (), RigStatus.BLIND)
 
-    def follow(self, hub: LinkManager) -> None:
+    def follow(self, hub: Hub | Uncalibrated) -> None:
         self._hub, self.zones = hub, hub.zones.outlines
         hub.listeners.append(self._listen)
         if isinstance(hub, Hub):
             hub.run.writer.watchers.append(self._note)
 
     def panels(self) -> Json:
-        status, self._watched_until = self._status, time.monotonic() + WATCHED_S
+        status, self._watched_until = self._status, time.perf_counter() + WATCHED_S
         cameras = sorted(status.cameras, key=lambda it: natural(it.name))
-        panels: Json = {"devices": list(map(_device, cameras))}
+        sizes = self._hub.placement.sizes if self._hub.placement else {}
+        panels: Json = {"devices": [_device(it, sizes.get(it.name)) for it in cameras]}
         if status.calibration_needs:
             panels["calibration"] = {"share": status.calibration_progress, "needs": status.calibration_needs}
         if not self._only_watch:
             name, left = unquote(Path(status.take).stem), _duration(status.recording_left_s)
             take = {"name": "" if self._is_continuous else name, "continuous": self._is_continuous}
-            panels["take"] = take | {"failure": status.write_error, "left": left}
+            panels["take"] = take | {
+                "failure": status.write_error,
+                "left": left,
+                "file": "" if self._is_continuous else status.take,
+            }
+            panels["refused"], panels["slowness"] = self._refusals, self._slowness
+            if sum(it.connected for it in cameras) < 2:
+                panels["joining"] = self._command
             panels["repairs"] = self._repairs
         return panels
+
+    def unplaced(self) -> Mapping[str, Floats]:
+        return self._hub.placement.found.copy() if self._hub.placement else {}
 
     def picture(self, camera: str, display: DisplayState | None) -> bytes | None:
         own = next((it for it in self._status.cameras if it.name == camera and it.connected), None)
@@ -87,16 +104,20 @@ class HostFeed(PageFeed):
     def obey(self, order: Order) -> None:
         if self._only_watch or order.ask == "knock":
             return super().obey(order)
-        done = asyncio.run_coroutine_threadsafe(self._obey(order, time.monotonic() + ORDER_S), self._loop)
+        deadline = min(time.perf_counter(), order.sent or math.inf) + ORDER_S
+        done = asyncio.run_coroutine_threadsafe(self._obey(order, deadline), self._loop)
         try:
             return done.result(ORDER_S + 1)
         except concurrent.futures.TimeoutError:
             raise InputError("the host is not answering") from None
 
     async def _obey(self, order: Order, deadline: float) -> None:
-        if time.monotonic() > deadline:
+        if time.perf_counter() > deadline:
             raise InputError("the host was not answering")
         hub, self._status_due = self._hub, 0.0
+        take = "" if hub.recorder.is_continuous else str(hub.recorder.take or "")
+        if order.take not in (None, take) and take:
+            raise InputError(f"someone has started the take “{unquote(Path(take).stem)}” meanwhile")
         if order.ask == "start":
             hub.record(order.name)
         elif order.ask == "stop":
@@ -116,7 +137,7 @@ class HostFeed(PageFeed):
         self.note([Happening(frame, event)], self._hub.unix_time_ns(0.0, self._hub.now) / 1e9)
 
     def _listen(self, frame: int | None, scene: Scene) -> None:
-        hub, now = self._hub, time.monotonic()
+        hub, now = self._hub, time.perf_counter()
         self.show(
             self._display(hub, frame, scene) if isinstance(hub, Hub) else None, hub.age(scene.time, hub.now)
         )
@@ -126,7 +147,8 @@ class HostFeed(PageFeed):
             )
         if self._status_due <= now < self._watched_until:
             self._status_due, self._status = now + STATUS_S, hub.status(hub.now)
-            self._is_continuous = hub.recorder.is_continuous
+            self._is_continuous, self._slowness = hub.recorder.is_continuous, hub.slowness()
+            self._refusals = list(hub.refusals.items())
             repairs = hub.run.writer.repairs if isinstance(hub, Hub) else None
             if repairs and len(repairs.history) != self._repairs_counted:
                 self._repairs_counted, self._repairs = len(repairs.history), _standing(repairs)
@@ -148,7 +170,7 @@ class HostFeed(PageFeed):
         return DisplayState(scene, run.fuser.rig, views, states, frame)
 
 
-def _device(camera: pb.CameraStatus) -> Json:
+def _device(camera: pb.CameraStatus, size: tuple[int, int] | None) -> Json:
     facts: Facts = [
         (label, worded(getattr(camera, field)))
         for field, (label, worded) in _FIGURES.items()
@@ -157,7 +179,11 @@ def _device(camera: pb.CameraStatus) -> Json:
     brief = " · ".join(value for label, value in facts if label in _BRIEF)
     facts += [(label, it) for label, it in (("network", camera.network), ("back end", camera.backend)) if it]
     unplaced = {"state": "unplaced" if camera.connected else "lost", "walk": list(camera.unvisited)}
-    return {"name": camera.name, "brief": brief or None, "facts": facts} | unplaced
+    return (
+        {"name": camera.name, "brief": brief or None, "facts": facts}
+        | unplaced
+        | ({"size": size} if size else {})
+    )
 
 
 def _revision(repairs: RepairHistory, camera: str) -> int:

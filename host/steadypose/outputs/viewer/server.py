@@ -15,6 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from steadypose.outputs.viewer.conversation import Conversation
 from steadypose.outputs.viewer.feed import Json, Look, Order, PageFeed
+from steadypose.outputs.viewer.takes import TakeShelf
 from steadypose_common.errors import InputError
 
 STATIC = Path(__file__).with_name("static")
@@ -37,18 +38,21 @@ _REQUEST = TypeAdapter[Look | Order](Look | Order)
 class Site:
     """The token stays in the page's address. A cookie would also go to the machine's other ports."""
 
-    def __init__(self, token: str, feed: Callable[[], PageFeed]) -> None:
-        self._token, self._feed = token, feed
+    def __init__(self, token: str, feed: Callable[[], PageFeed], shelf: TakeShelf | None = None) -> None:
+        self._token, self._feed, self._shelf = token, feed, shelf
         self._drawer, self._rested_at = ThreadPoolExecutor(1, "viewer"), 0.0
         self._conversation = lru_cache(MOST_PAGES)(lambda page, feed: Conversation(feed))
         self.application = web.Application(middlewares=[self._guard], client_max_size=LONGEST_REQUEST)
         self.application.add_routes(
             [web.get("/", self._page), web.post("/ask", self._answer), web.static("/static", STATIC)]
         )
+        self.application.add_routes([web.get("/takes", self._takes), web.get("/replay", self._replay)])
         self.application.on_response_prepare.append(_add_headers)
 
     def close(self) -> None:
         self._drawer.shutdown(cancel_futures=True)
+        if self._shelf:
+            self._shelf.close()
 
     @web.middleware
     async def _guard(
@@ -65,6 +69,18 @@ class Site:
     async def _page(self, _: web.Request) -> web.StreamResponse:
         return web.FileResponse(STATIC / "index.html")
 
+    async def _takes(self, _: web.Request) -> web.StreamResponse:
+        return web.json_response(await asyncio.to_thread(self._shelf.listed) if self._shelf else [])
+
+    async def _replay(self, request: web.Request) -> web.StreamResponse:
+        if not self._shelf:
+            raise web.HTTPNotFound
+        try:
+            port = await asyncio.to_thread(self._shelf.replay, request.query.get("take", ""))
+        except InputError as error:
+            return web.Response(status=404, text=f"This take cannot be replayed: {error}.\n")
+        raise web.HTTPSeeOther(request.url.with_port(port).with_path("/").with_query(token=self._token))
+
     async def _answer(self, request: web.Request) -> web.StreamResponse:
         try:
             asked, feed = _REQUEST.validate_json(await request.read()), self._feed()
@@ -79,11 +95,11 @@ class Site:
 
     def _drawn(self, conversation: Conversation, look: Look) -> Json:
         """It rests first, so that the answer is of the newest state."""
-        time.sleep(max(self._rested_at - time.monotonic(), 0))
+        time.sleep(max(self._rested_at - time.perf_counter(), 0))
         start = time.thread_time()
         answer = conversation.answer(look)
         rest_s = (time.thread_time() - start) * (1 / conversation.feed.busy_share - 1)
-        self._rested_at = time.monotonic() + min(rest_s, LONGEST_REST_S)
+        self._rested_at = time.perf_counter() + min(rest_s, LONGEST_REST_S)
         return answer
 
 

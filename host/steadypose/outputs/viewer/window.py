@@ -17,6 +17,7 @@ from steadypose.core.rig import Rig
 from steadypose.outputs.viewer.certificate import tls_context
 from steadypose.outputs.viewer.feed import PageFeed
 from steadypose.outputs.viewer.server import Site
+from steadypose.outputs.viewer.takes import TakeShelf
 from steadypose_common.errors import InputError
 from steadypose_proto.channels import check_address, is_loopback
 
@@ -31,7 +32,10 @@ log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info
 class Window:
     """Use it as a context manager. Off loopback it speaks TLS, with a `certificate` or with its own."""
 
-    def __init__(self, address: str, rig: Rig | None = None, certificate: Path | None = None) -> None:
+    def __init__(
+        self, address: str, rig: Rig | None = None, certificate: Path | None = None, out: Path | None = None
+    ) -> None:
+        """With a host's `out` folder, pages list its takes and replay them."""
         check_address(address, secure=True)
         host, _, port = address.rpartition(":")
         if len(token := os.environ.get(TOKEN_VARIABLE, "").strip() or secrets.token_hex(24)) < SHORTEST_TOKEN:
@@ -39,7 +43,10 @@ class Window:
         self.feed = PageFeed(rig, "Starting")
         """What its pages show. It may be replaced at any time."""
         self._tls = tls_context(certificate) if certificate or not is_loopback(host) else None
-        self._socket, self._site = _listening(host, int(port)), Site(token, lambda: self.feed)
+        self._socket = _listening(host, int(port))
+        options = [f"--view-address={address}", *[f"--view-certificate={certificate}"] * bool(certificate)]
+        shelf = TakeShelf(out, options, {TOKEN_VARIABLE: token}) if out else None
+        self._site = Site(token, lambda: self.feed, shelf)
         name = socket.gethostname() if host in ("0.0.0.0", "[::]") else host
         scheme = "https" if self._tls else "http"
         self.url = f"{scheme}://{name}:{self._socket.getsockname()[1]}/?token={quote(token, safe='')}"

@@ -48,6 +48,7 @@ class Recordings:
     def summary(self) -> dict[str, Any]:
         """The keys of the run's summary that hold for these files."""
         keys = {name: it for file in self._files for name, it in recording.summary_in(file).items()}
+        keys.pop(recording.BEGINS_TAKE, None)
         is_whole = self._is_take and recording.is_first_part(self._files[0])
         return keys if is_whole else {name: keys[name] for name in ("zones", "input") if name in keys}
 

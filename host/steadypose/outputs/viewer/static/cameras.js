@@ -35,7 +35,11 @@ function drawView(canvas, camera, tile, state, image, focus) {
   const [wide, high] = [across * scale, down * scale];
   const gain = focus ? MAGNIFICATION : 1;
   pen.save();
-  if (focus) pen.transform(gain, 0, 0, gain, width / 2 - gain * focus[0], height / 2 - gain * focus[1]);
+  const within = (at, room, size) => {
+    const reach = Math.max(size - room / gain, 0) / 2; // A click beside the picture magnifies its edge.
+    return room / 2 - gain * Math.min(Math.max(at, room / 2 - reach), room / 2 + reach);
+  };
+  if (focus) pen.transform(gain, 0, 0, gain, within(focus[0], width, wide), within(focus[1], height, high));
   pen.translate((width - wide) / 2, (height - high) / 2);
   pen.beginPath();
   pen.rect(0, 0, wide, high);
@@ -63,7 +67,7 @@ function drawView(canvas, camera, tile, state, image, focus) {
   if (!isTiny || camera.state !== "sound")
     for (const pixels of tile?.found ?? []) drawBones(pen, state.opening.bones, pixels, scale);
   pen.restore();
-  if (image || isTiny || !EMPTY[camera.state]) return;
+  if (image || isTiny || tile?.found.length || !EMPTY[camera.state]) return;
   Object.assign(pen, { fillStyle: state.opening.colours[camera.state], font: "11px system-ui, sans-serif" });
   pen.fillText(EMPTY[camera.state], width / 2, height / 2);
 }

@@ -24,6 +24,7 @@ function offer(selector, content) {
 
 export class Cards {
   #busyUntil = 0;
+  #take = { name: "", file: "" }; // as the operator sees it
 
   /** `order` sends a request, and gives whether it was obeyed. */
   constructor(order) {
@@ -34,10 +35,14 @@ export class Cards {
     };
     $("#take").onsubmit = async (event) => {
       event.preventDefault();
-      if (await this.#once({ ask: "start", name: $("#take input").value.trim() })) $("#take").reset();
+      if (performance.now() < this.#busyUntil) return;
+      const [{ name: running, file }, name] = [this.#take, $("#take input").value.trim()];
+      if (running && !(await confirmed(`End “${running}” and start “${name}”?`, "End and start"))) return;
+      if (await this.#once({ ask: "start", name, take: file })) $("#take").reset();
     };
     $("#stop").onclick = async () => {
-      if (await confirmed("Stop this take?", "Stop it")) this.order({ ask: "stop" });
+      const { name, file } = this.#take;
+      if (await confirmed(`Stop “${name}”?`, "Stop it")) this.order({ ask: "stop", take: file });
     };
   }
 
@@ -48,7 +53,11 @@ export class Cards {
   }
 
   draw(state) {
-    const { damage, knock, take, totals, reasons, repairs, calibration } = state.panels;
+    const { damage, knock, take, totals, reasons, repairs, calibration, joining, refused } = state.panels;
+    this.#take = take ?? this.#take;
+    if (offer("#joining", joining)) setText($("#joining pre"), joining);
+    if (offer("#refused", refused))
+      fill($("#refused ul"), refused, () => refused.map(([name, cause]) => line(make("b", {}, name), `: ${cause}.`)));
     if (offer("#damage", damage)) fill($("#damage ul"), damage, () => damage.map((it) => line(it)));
     if (offer("#knock", knock && state.rig)) this.#drawKnock(knock, state);
     if (offer("#take", take)) this.#drawTake(take, state.down);

@@ -35,8 +35,14 @@ export function drawHeader(state, cameras) {
   setText($("#cause"), cause);
   setText($("title"), title ? `${title} · steadypose` : "steadypose");
 
+  const { take, slowness } = state.down ? {} : state.panels;
+  const warning = [take?.failure && `Nothing is being recorded: ${take.failure}.`, slowness].filter(Boolean);
+  setText($("#warning"), warning.join(" "));
+  $("#warning").hidden = !warning.length;
+
   const count = state.people.length;
-  const parts = status ? [`${count} ${count === 1 ? "person" : "people"}`] : [];
+  const people = status === "blind" ? "people unknown" : `${count} ${count === 1 ? "person" : "people"}`;
+  const parts = status ? [people] : [];
   if (status && state.frame !== null) parts.push(`frame ${state.frame}`, `${state.time.toFixed(2)} s`);
   setText($("#moment"), parts.join(" · "));
   setText($("#clock"), state.clock ? clockTime(state.clock) : "");

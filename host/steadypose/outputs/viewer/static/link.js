@@ -8,6 +8,12 @@ export class Link {
   isCut = false;
   refused = false;
   #page = fresh(); // by which the host knows what it has already sent
+  #hostAhead = 0; // the seconds by which the host's clock is ahead of this page's
+
+  /** An order carries the host's time, so that a host that was frozen does not obey it long afterwards. */
+  order(request) {
+    return this.ask({ ...request, sent: this.#hostAhead + performance.now() / 1000 });
+  }
 
   /** The answer, or null if none came. */
   async ask(request) {
@@ -20,6 +26,7 @@ export class Link {
     const answer = response?.ok ? await response.json().catch(() => null) : null;
     [this.isCut, this.refused] = [!answer, response?.status === 403];
     if (!answer) this.#page = fresh();
+    if (answer?.now) this.#hostAhead = answer.now - performance.now() / 1000;
     return answer;
   }
 }

@@ -7,6 +7,7 @@ import { Events } from "./events.js";
 import { drawHeader } from "./header.js";
 import { Link } from "./link.js";
 import { CROWD, Stage } from "./stage.js";
+import { Takes } from "./takes.js";
 import { Transport } from "./transport.js";
 
 const STALE_MS = 1500; // a host that runs has a new scene each second at least
@@ -25,10 +26,11 @@ const cameras = new Cameras((name) => show(name === null ? earlierView : "camera
 const transport = new Transport();
 const events = new Events((frame) => transport.go(frame));
 const cards = new Cards(order);
+const takes = new Takes();
 
 /** Returns whether the host did it. */
 async function order(request) {
-  const { refusal } = (await link.ask(request)) ?? { refusal: "the host did not answer" };
+  const { refusal } = (await link.order(request)) ?? { refusal: "the host did not answer" };
   setText($("#refusal"), refusal ? `That failed: ${refusal}.` : "");
   $("#refusal").hidden = !refusal;
   clearTimeout(refusalTimer);
@@ -58,6 +60,7 @@ function draw() {
   cameras.draw(shown);
   drawHeader(shown, cameras);
   cards.draw(shown);
+  takes.draw(shown);
   transport.draw(shown);
   events.draw(shown);
   if (seen === "scene" || seen === "floor") stage.draw(shown, seen === "floor");

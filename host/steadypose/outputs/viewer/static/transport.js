@@ -4,6 +4,7 @@ import { $, setText } from "./dom.js";
 
 const LONGEST_PAUSE_S = 1; // playing skips what is left of a longer gap between frames
 const KEYS = { ArrowLeft: -1, ArrowRight: 1 };
+const REMEMBER_MS = 500; // between changes to the page's address, which browsers limit
 const LEAP = 10; // frames, with shift
 
 export class Transport {
@@ -14,6 +15,7 @@ export class Transport {
   #steps = 0; // and frames to go from there
   #time = null; // of the playhead, which moves between frames too
   #tick = 0;
+  #byPointer = false; // whether a click, and not the Tab key, has placed the focus
 
   constructor() {
     $("#play").onclick = () => this.#toggle();
@@ -23,6 +25,10 @@ export class Transport {
       target.value && this.go(target.valueAsNumber);
     $("#frame").onfocus = () => (this.#playing = false);
     addEventListener("keydown", (event) => this.#press(event));
+    addEventListener("pointerdown", () => (this.#byPointer = true));
+    const remembered = location.hash.match(/^#frame=(\d+)$/);
+    if (remembered) this.go(Number(remembered[1]));
+    setInterval(() => this.#remember(), REMEMBER_MS);
   }
 
   get isIdle() {
@@ -66,6 +72,12 @@ export class Transport {
     }
   }
 
+  /** The address holds the frame, so that a reload or a link goes to it. */
+  #remember() {
+    const hash = this.#shown && !this.isWanted && `#frame=${this.#shown.frame}`;
+    if (hash && hash !== location.hash) history.replaceState(null, "", hash);
+  }
+
   #toggle() {
     this.#playing = !this.#playing;
   }
@@ -78,9 +90,11 @@ export class Transport {
   #press(event) {
     const { key, target } = event;
     if (!this.#span || event.altKey || event.ctrlKey || event.metaKey || target.matches("#frame")) return;
+    if (key === "Tab") this.#byPointer = false;
+    if (key === " " && this.#byPointer) target.blur?.();
     if (key in KEYS) this.#step(KEYS[key] * (event.shiftKey ? LEAP : 1));
     else if (key === "Home" || key === "End") this.go(this.#span[Number(key === "End")].frame);
-    else if (key === " " && !target.matches("button, select, #routine")) this.#toggle();
+    else if (key === " " && (this.#byPointer || !target.matches("button, select, #routine"))) this.#toggle();
     else return;
     event.preventDefault();
   }
