@@ -22,7 +22,7 @@ SETTLING_S = 2.0
 COLOUR_NOISE, COLOUR_CAST, OCCLUDED_SHARE = 15.0, 0.1, 0.1
 
 
-class Trial(NamedTuple):
+class BumpTrial(NamedTuple):
     data: str
     method: str
     angle_deg: int
@@ -62,7 +62,7 @@ def simulated_colours(name: str) -> dict[int, dict[str, Floats]]:
     return colours
 
 
-def attempt(trial: Trial) -> Result:
+def attempt(trial: BumpTrial) -> Result:
     data = dataset(trial.data)
     rig = bumped(data.rig, trial.cameras, trial.angle_deg)
     if trial.method == "default":
@@ -74,7 +74,7 @@ def attempt(trial: Trial) -> Result:
     return Result(score["pcp"], score["pcp_by_actor"], settled["pcp"], _over_time(trial, scenes))
 
 
-def _over_time(trial: Trial, scenes: dict[int, Scene]) -> list[float]:
+def _over_time(trial: BumpTrial, scenes: dict[int, Scene]) -> list[float]:
     data, numbers = dataset(trial.data), list(scenes)
     spells = [numbers[start : start + PLOT_FRAMES] for start in range(0, len(numbers), PLOT_FRAMES)]
     return [data.during(spell).score(scenes)["pcp"] if data.is_scored(spell) else np.nan for spell in spells]
@@ -83,7 +83,7 @@ def _over_time(trial: Trial, scenes: dict[int, Scene]) -> list[float]:
 def run(report: Report, *, quick: bool) -> None:
     methods, angles = (("default",), (0, 1, 30)) if quick else (("default", *METHODS), ANGLES_DEG)
     trials = [
-        Trial(name, method, angle, cameras)
+        BumpTrial(name, method, angle, cameras)
         for name, count in BUMPED_CAMERAS.items()
         for method, angle in itertools.product(methods, angles)
         for cameras in (

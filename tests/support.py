@@ -1,7 +1,9 @@
 """What several test modules share."""
 
 import json
+import os
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -80,6 +82,21 @@ def playing(*arguments, **options):
             yield
         finally:
             done.set()
+
+
+def is_running(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    return False
+
+
+@contextmanager
+def stopped(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
 
 
 def politely(arguments):

@@ -32,13 +32,13 @@ PLANTED_M_S = 0.02
 """A toe of the fit that is slower is planted."""
 
 
-class Fit(NamedTuple):
+class FittedRun(NamedTuple):
     steps: range
     joints: Floats
     rate: float
 
     @classmethod
-    def of(cls, run: Path) -> "Fit":
+    def of(cls, run: Path) -> "FittedRun":
         with tempfile.TemporaryDirectory() as scratch:
             stored = StoredRun(run)
             (track,) = gather(stored.scenes(), Selection(), Cleaning(), Path(scratch), stored.summary)
@@ -51,14 +51,14 @@ def animated(run: Path, character: Path, format: str = "glb") -> Path:
     return export(run, [format], Selection(), Cleaning(), overwrite=True, characters=cast)[0]
 
 
-def played(file: Path, fit: Fit, names: Mapping[str, str]) -> dict[str, Floats]:
+def played(file: Path, fit: FittedRun, names: Mapping[str, str]) -> dict[str, Floats]:
     """By the avatar's name for it, where each bone begins in the fit's frames and in the world's axes."""
     (bones,) = bones_in_blender(fit.rate, [file]).values()
     axes = turn(0, np.pi / 2) @ Y_UP_FROM_WORLD
     return {it: np.array(bones[own])[-len(fit.steps) :] @ axes for it, own in names.items() if own in bones}
 
 
-def errors(bones: Mapping[str, Floats], fit: Fit) -> tuple[Floats, Floats]:
+def errors(bones: Mapping[str, Floats], fit: FittedRun) -> tuple[Floats, Floats]:
     """The degrees between the character's limbs and the fit's, and its planted toes' speeds in cm/s."""
     angles, speeds = [], []
     for side in ("Left", "Right"):
@@ -90,7 +90,7 @@ def untouched(report: Report, run: Path, avatar: Path) -> None:
 
 
 def retargeted(report: Report, run: Path, avatar: Path, rigs: list[tuple[str, bool, int]]) -> None:
-    fit, found = Fit.of(run), []
+    fit, found = FittedRun.of(run), []
     for naming, a_pose, seed in rigs:
         names = derive(avatar, rig := run / f"{naming}.glb", naming, a_pose=a_pose, seed=seed)
         found.append(errors(played(animated(run, rig), fit, names), fit))
@@ -103,7 +103,7 @@ def retargeted(report: Report, run: Path, avatar: Path, rigs: list[tuple[str, bo
 
 def through_fbx(report: Report, run: Path, avatar: Path) -> None:
     """A character goes in as FBX and comes out as FBX, and must move as it does from glb to glb."""
-    fit, names = Fit.of(run), derive(avatar, rig := run / "rig.glb", "Mixamo", seed=3)
+    fit, names = FittedRun.of(run), derive(avatar, rig := run / "rig.glb", "Mixamo", seed=3)
     direct = played(animated(run, rig), fit, names)
     fbx = animated(run, rig, "fbx").rename(run / "rig.fbx")
     for title, file in ("out as FBX", fbx), ("in as FBX, and out again", animated(run, fbx, "fbx")):

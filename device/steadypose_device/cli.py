@@ -105,6 +105,9 @@ def run(
         float | None,
         typer.Option(metavar="SECONDS", help="Play so much of a file as a camera, over and over."),
     ] = None,
+    skip: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="With --loop: begin so far into the file.")
+    ] = None,
     background: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="A video or picture of the empty room. Sends silhouettes."),

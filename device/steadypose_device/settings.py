@@ -39,6 +39,7 @@ class DeviceSettings(Settings):
     rotate: Literal[0, 90, 180, 270] = 0
     live: bool = False
     loop: Annotated[float, Field(ge=0.1, le=1e6)] | None = None
+    skip: Annotated[float, Field(ge=0, le=1e6)] = 0.0
     pictures: bool = False
     background: Place | None = None
     head_model: Place | None = None
@@ -67,5 +68,5 @@ class DeviceSettings(Settings):
         width, _, height = (self.size or "").lower().partition("x")
         size = (int(width), int(height)) if self.size else None
         opened = partial(open_source, self.needed("source"), self.fps, size)
-        source = looped(opened, self.loop) if self.loop else opened()
+        source = looped(opened, self.loop, self.skip) if self.loop else opened()
         return turned(played_live(source) if self.live else source, self.rotate)

@@ -47,6 +47,6 @@ def test_without_colours_the_methods_that_need_them_refuse(method):
 @needs_shared
 def test_on_bumped_shelf_the_papers_method_reaches_its_published_score_and_beats_its_baseline():
     paper, geometry = (
-        bumps.attempt(bumps.Trial("shelf", method, 3, ("cam1", "cam3"))).pcp for method in METHODS[:2]
+        bumps.attempt(bumps.BumpTrial("shelf", method, 3, ("cam1", "cam3"))).pcp for method in METHODS[:2]
     )
     assert paper >= 88 > geometry

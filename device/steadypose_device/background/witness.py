@@ -51,7 +51,7 @@ class _Reduction(NamedTuple):
     """(people, 4) boxes in which there is no background."""
 
 
-class _Corners(NamedTuple):
+class _TrackedCorners(NamedTuple):
     places: Floats
     """(corners, 2) where the reference's corners are. It is NaN for those that were not found."""
     warp: Floats
@@ -147,7 +147,7 @@ class Witness:
             self._patches = self._patches_at(picture, places)
         return True
 
-    def _search(self, picture: Image) -> _Corners | None:
+    def _search(self, picture: Image) -> _TrackedCorners | None:
         if (reference := self._reference) is None:
             return None
         places, warp = (
@@ -156,15 +156,17 @@ class Witness:
         )
         found, still = np.isfinite(places[:, 0]), np.linalg.norm(places - self._places, axis=1) < STILL_PX
         if still.sum() >= max(FEWEST_MATCHES / 2, STILL_SHARE * found.sum()):
-            stayed = _Corners(np.where(still[:, None], places, np.nan), warp, False)
+            stayed = _TrackedCorners(np.where(still[:, None], places, np.nan), warp, False)
             return stayed if still.sum() >= FEWEST_MATCHES else None
         if found.mean() < 0.75 and (far := features.homography(reference, picture)) is not None:
             others = features.found_again(reference, self._corners, picture, far)
             if np.isfinite(others).sum() > np.isfinite(places).sum():
                 places, warp = others, far
-        return _Corners(places, warp, True) if np.isfinite(places[:, 0]).sum() >= FEWEST_MATCHES else None
+        return (
+            _TrackedCorners(places, warp, True) if np.isfinite(places[:, 0]).sum() >= FEWEST_MATCHES else None
+        )
 
-    def _rest(self, picture: _Reduction, found: _Corners) -> None:
+    def _rest(self, picture: _Reduction, found: _TrackedCorners) -> None:
         """If the camera has come to rest elsewhere, that becomes what is `_known`."""
         is_found = np.isfinite(found.places[:, 0])
         if found.has_moved:
@@ -180,7 +182,7 @@ class Witness:
         if len(corners := features.corners(picture.levelled, picture.hidden)) < FEWEST_MATCHES:
             return False
         self._adopt((self._name + 1) % 2**32 if name is None else name, picture.levelled, corners)
-        self._rest(picture, _Corners(corners, self._warp, False))
+        self._rest(picture, _TrackedCorners(corners, self._warp, False))
         if self._file and name is not None:
             self._save(self._file, picture.levelled)
         return True

@@ -121,10 +121,11 @@ def played_live(source: Source) -> Source:
     return source if source.live else replace(source, live=True, pictures=pictures())
 
 
-def looped(opened: Callable[[], Source], period_s: float) -> Source:
+def looped(opened: Callable[[], Source], period_s: float, skip_s: float = 0.0) -> Source:
     """A recording as a camera that never ends. It begins anew at each multiple of `period_s` on the clock.
 
-    So recordings that loop with one period on one machine are in step, whenever each was started.
+    So recordings that loop with one period on one machine are in step, whenever each was started. Its
+    first `skip_s` are left out.
     """
     first, period_ns = opened(), round(1e9 * period_s)
 
@@ -133,11 +134,11 @@ def looped(opened: Callable[[], Source], period_s: float) -> Source:
         while True:
             start_ns = time.perf_counter_ns() // period_ns * period_ns
             with closing(source.pictures):
-                for picture in itertools.takewhile(lambda it: it.time_ns < period_ns, source.pictures):
-                    early_s = (start_ns + picture.time_ns - time.perf_counter_ns()) / 1e9
-                    if early_s > -STALE_S:
+                for _, time_ns, image in between(source, skip_s, skip_s + period_s - 1e-3).pictures:
+                    due_ns = start_ns + time_ns - round(1e9 * skip_s)
+                    if (early_s := (due_ns - time.perf_counter_ns()) / 1e9) > -STALE_S:
                         time.sleep(max(early_s, 0))
-                        yield Picture(next(numbers), start_ns + picture.time_ns, picture.image)
+                        yield Picture(next(numbers), due_ns, image)
             source = opened()
             time.sleep(max(start_ns + period_ns - time.perf_counter_ns(), 0) / 1e9)
 

@@ -13,11 +13,14 @@ import numpy as np
 from steadypose.calibrate.pairing import Matching, matching
 from steadypose.fusion.records import LAYOUT, LIMBS_END
 from steadypose.timing.films import Film
+from steadypose_common.arrays import Indices
 
 RATES = np.linspace(0.94, 1.06, 13)
 """These factors on a clip's times are tried, and the best is then refined."""
 LEAST_RATE_ERROR = 0.004
 """A rate that is nearer to the stated one cannot be told from it."""
+SHARED = 0.7
+"""Another rate must leave this share of the instants to compare, since a few fit any geometry."""
 CLEARLY = 0.85
 """A change must leave at most this share of what was unexplained."""
 PARTNERS = 3
@@ -101,8 +104,13 @@ class Oddities:
         middle = float(np.median(film.frames[np.isin(film.frames - pairing.lag, pairing.other.frames)]))
         known = [pairing.found.geometry]
 
+        def shared(frames: Indices) -> int:
+            return len(np.intersect1d(frames - pairing.lag, pairing.other.frames))
+
         def left(rate: float, shift: float = 0.0) -> float:
             frames = np.rint(middle + shift + rate * (film.frames - middle)).astype(int)
+            if shared(frames) < SHARED * shared(film.frames):
+                return 1.0
             found = matching(
                 pairing.other, film._replace(frames=frames), pairing.lag, INSTANTS, FEW_GUESSES, known
             )

@@ -10,6 +10,7 @@ from pathlib import Path
 from subprocess import PIPE, Popen
 
 from steadypose.live.links import LinkManager
+from steadypose.timing.sound import delays_of_videos
 from steadypose_common.errors import BAD_INPUT_STATUS, InputError
 from steadypose_common.processes import end_helpers, start_helper
 from steadypose_device.capture.drivers import CameraSpec
@@ -23,7 +24,7 @@ MOST_SOURCES = 32
 log = logging.getLogger(__name__)
 
 
-class _Device:
+class _DeviceProcess:
     def __init__(self, name: str, options: list[str]) -> None:
         self.name, self._options = name, options
         self.has_streamed, self.last_words = False, ""
@@ -39,7 +40,7 @@ class _Device:
         with process.stderr or ExitStack():
             for line in filter(None, map(str.strip, process.stderr or ())):
                 self.last_words = line.removeprefix("error: ")
-                if "the host at" not in line:  # The host reports its links itself.
+                if "the host" not in line:  # The host reports its links and its calibration itself.
                     log.info("%s's device: %s", self.name, self.last_words)
 
 
@@ -60,20 +61,17 @@ class LocalDevices(ExitStack):
         threads = settings.threads or max((os.cpu_count() or 1) // len(sources), 1)
         shared = [f"--threads={threads}", *[f"--config={config}"] * bool(config)]
         shared += ["--pictures"] * (pictures and "pictures" not in settings.model_fields_set)
-        videos = [open_video(Path(it)) for it in sources.values() if not CameraSpec.fits(it)]
-        if not all(it.length for it in videos):
-            raise InputError("a video must state its length to be played as a camera: save it as MP4")
-        if videos:
-            shared.append(f"--loop={min((it.length or 0) / it.frame_rate for it in videos)}")
+        loops = _loops({name: Path(it) for name, it in sources.items() if not CameraSpec.fits(it)})
         self._options = {
-            name: [f"--camera={name}", f"--source={it}", *shared] for name, it in sources.items()
+            name: [f"--camera={name}", f"--source={it}", *shared, *loops.get(name, ())]
+            for name, it in sources.items()
         }
-        self._devices: list[_Device] = []
+        self._devices: list[_DeviceProcess] = []
         self.callback(lambda: end_helpers([it.process for it in self._devices]))
 
     def start(self, address: str) -> None:
         for name, options in self._options.items():
-            self._devices.append(_Device(name, [*options, f"--host={address}"]))
+            self._devices.append(_DeviceProcess(name, [*options, f"--host={address}"]))
 
     def tend(self, hub: LinkManager) -> None:
         """Restart each device that has ended. Raises `InputError` if one refuses its settings from the
@@ -92,3 +90,14 @@ class LocalDevices(ExitStack):
                 device.restart_at = time.perf_counter() + RESTART_S
             elif time.perf_counter() >= device.restart_at:
                 device.start()
+
+
+def _loops(videos: Mapping[str, Path]) -> dict[str, list[str]]:
+    """By video, the options that play the part that all share. Their sound tells when each was started."""
+    sources = {name: open_video(path) for name, path in videos.items()}
+    delays = delays_of_videos(videos)
+    skips = {name: delays.get(name, 0.0) - min([0.0, *delays.values()]) for name in videos}
+    lengths = [(it.length or 0) / it.frame_rate - skips[name] for name, it in sources.items()]
+    if min(lengths, default=1) <= 0:
+        raise InputError("videos must overlap, and state their lengths as MP4 does, to be played as cameras")
+    return {name: [f"--loop={min(lengths)}", f"--skip={skips[name]}"] for name in videos}

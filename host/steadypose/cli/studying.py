@@ -10,7 +10,7 @@ from steadypose.offline.options import FusionOptions, InputOptions
 from steadypose.offline.pools import Pool
 from steadypose.runs.folder import alone_in, is_ours, write_ours
 from steadypose.study.design import trials_in
-from steadypose.study.measuring import Finding, finding_of
+from steadypose.study.measuring import TrialResult, finding_of
 from steadypose.study.methods import methods_of
 from steadypose.study.page import page_of
 from steadypose.study.running import RUNS, StudyRunner
@@ -83,7 +83,7 @@ def _say(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
 
 
-def _participant(finding: Finding) -> str:
+def _participant(finding: TrialResult) -> str:
     name, height_m, mass_kg = finding.trial.participant
     mass = {"mass_kg": mass_kg} if math.isfinite(mass_kg) else {}
     return (

@@ -14,7 +14,7 @@ import numpy as np
 from steadypose.calibrate.pairing import unknown_lens
 from steadypose.core.rig import Rig
 from steadypose.formats import openpose
-from steadypose.formats.audio import recording_span, sound_track
+from steadypose.formats.audio import recording_span
 from steadypose.formats.keypoint_layouts import LAYOUTS
 from steadypose.geometry.camera import rescaled
 from steadypose.offline.folders import Footage, TakeFolder, UnknownCamera
@@ -25,7 +25,7 @@ from steadypose.runs import recording
 from steadypose.runs.reading.moments import calibration_in
 from steadypose.timing.intake import widened
 from steadypose.timing.mending import without_freezes
-from steadypose.timing.sound import LISTEN_S, RATE_HZ, heard_delays
+from steadypose.timing.sound import delays_of_videos
 from steadypose.timing.starts import FINEST_S, from_usual
 from steadypose.timing.takes import CameraStream, Take
 from steadypose_common.arrays import Floats
@@ -174,9 +174,7 @@ class TakeFiles:
         videos = {}
         with suppress(InputError):  # Some layouts of a folder are only understood with a calibration.
             videos = self._timed_videos(None)
-        tracks = {name: sound_track(video, RATE_HZ, LISTEN_S) for name, video in videos.items()}
-        delays = heard_delays({name: track for name, track in tracks.items() if track is not None})
-        return {videos[name]: delay for name, delay in delays.items()}
+        return {videos[name]: delay for name, delay in delays_of_videos(videos).items()}
 
     def _span_of(self, footage: Footage) -> tuple[float, float]:
         """The part of a recording, in its own times, that may lie between `--start` and `--end`."""

@@ -18,7 +18,7 @@ from steadypose.outputs.tasks.movement import Movement, Repetition
 from steadypose.runs.reading.run import StoredRun
 from steadypose.runs.verdict import complaint
 from steadypose.study.design import Trial
-from steadypose.study.running import Processed
+from steadypose.study.running import ProcessedTrial
 from steadypose_common.arrays import Floats
 from steadypose_common.errors import InputError
 
@@ -34,7 +34,7 @@ MOSTLY_SEEN = 0.9
 """A trial in which less than this share of the participant's angles is measured needs a second look."""
 
 
-class Finding(NamedTuple):
+class TrialResult(NamedTuple):
     trial: Trial
     doubts: list[str]
     """Each is a sentence on why the trial needs a second look. One that has failed has no `person`."""
@@ -46,7 +46,7 @@ class Finding(NamedTuple):
     rate: float = math.nan
 
 
-def finding_of(processed: Processed, folder: Path, cutoff_hz: float) -> Finding:
+def finding_of(processed: ProcessedTrial, folder: Path, cutoff_hz: float) -> TrialResult:
     trial, outcome, setup = processed
     try:
         if isinstance(outcome, Exception):
@@ -56,7 +56,7 @@ def finding_of(processed: Processed, folder: Path, cutoff_hz: float) -> Finding:
             tracks = gather(run.scenes(), Selection(), Cleaning(cutoff_hz), Path(scratch), run.summary)
             track, analysis, height_m = _participant(trial, tracks, run.rig, facts.get("scale_share", 0.0))
     except InputError as error:
-        return Finding(trial, [f"It failed: {error}."])
+        return TrialResult(trial, [f"It failed: {error}."])
     doubts = _doubts(trial, run.summary, analysis, height_m)
     if len(tracks) > 1 and not trial.person:
         doubts.append(
@@ -65,7 +65,7 @@ def finding_of(processed: Processed, folder: Path, cutoff_hz: float) -> Finding:
     if not facts.get("is_level", True):
         doubts.append("Up is not known to within 5 degrees, so heights and depths may be off.")
     found = tuple(analysis.repetitions), tuple(analysis.means()), analysis.curves()
-    return Finding(trial, doubts, track.id, *found, run.summary, track.grid.rate)
+    return TrialResult(trial, doubts, track.id, *found, run.summary, track.grid.rate)
 
 
 def _participant(

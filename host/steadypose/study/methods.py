@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-from steadypose.study.measuring import Finding
+from steadypose.study.measuring import TrialResult
 from steadypose.study.setups import Setup
 
 RENDERED_ANGLES_DEG = (1.8, 5.6)
-"""The benchmark `video` gives these for the default network with its close look, on its best and worst take.
-"""
+"""The benchmark `video` gives these on its best and its worst take, with the default networks."""
 
 
-def methods_of(findings: Sequence[Finding], setups: Sequence[Setup], cutoff_hz: float) -> str:
+def methods_of(findings: Sequence[TrialResult], setups: Sequence[Setup], cutoff_hz: float) -> str:
     if not (done := [it for it in findings if it.summary]):
         return "No trial could be processed."
     summaries = [it.summary for it in findings if it.summary]
@@ -18,8 +17,9 @@ def methods_of(findings: Sequence[Finding], setups: Sequence[Setup], cutoff_hz: 
         _span(len(it["cameras"]) for it in summaries),
         _listed(it["network"] for it in summaries),
     )
+    people = len({it.trial.participant.name for it in done})
     sentences = [
-        f"{len(done)} trials of {len({it.trial.participant.name for it in done})} participants were filmed "
+        f"{len(done)} trials of {people} participant{'s' * (people > 1)} were filmed "
         f"with {cameras} cameras, at up to {_span(round(it.rate) for it in done)} frames a second.",
         f"They were processed with steadypose {_listed(it['version'] for it in summaries)}.",
         f"The 2D keypoints came from {networks}.",

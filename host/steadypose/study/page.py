@@ -10,13 +10,13 @@ from steadypose.outputs.movement_section import shown, title_of
 from steadypose.outputs.plots import Curve, plot, plots
 from steadypose.outputs.tasks.analysis import OTHER, TASKS
 from steadypose.outputs.tasks.movement import ANGLES
-from steadypose.study.measuring import Finding
+from steadypose.study.measuring import TrialResult
 
 COLOURS = ("#2b59c3", "#c2418c", "#12897d", "#7a4fd0", "#8a5a2b", "#4b5563", "#0e8fc7", "#6b8a0e")
 """Participants have these in turn. None is the colour of a warning."""
 
 
-def page_of(title: str, findings: Sequence[Finding], methods: str) -> str:
+def page_of(title: str, findings: Sequence[TrialResult], methods: str) -> str:
     names = list(dict.fromkeys(it.trial.participant.name for it in findings))
     colours = {name: COLOURS[number % len(COLOURS)] for number, name in enumerate(names)}
     failed, doubted = (
@@ -35,17 +35,17 @@ def page_of(title: str, findings: Sequence[Finding], methods: str) -> str:
     return page(title, "".join([*parts, f'<h2>Methods</h2><p id="methods">{escape(methods)}</p>']))
 
 
-def _label(finding: Finding) -> str:
+def _label(finding: TrialResult) -> str:
     return escape(finding.trial.label.as_posix())
 
 
-def _values(task: str, findings: Sequence[Finding], colours: dict[str, str]) -> str:
+def _values(task: str, findings: Sequence[TrialResult], colours: dict[str, str]) -> str:
     measures, units = (
         TASKS[task].headline,
         {it.value.measure: it.value.unit for own in findings for it in own.means},
     )
 
-    def cell(finding: Finding, measure: str) -> str:
+    def cell(finding: TrialResult, measure: str) -> str:
         if not (values := [it.value for it in finding.means if it.value.measure == measure]):
             return ""
         value, uncertainty = np.mean([(it.value, it.uncertainty) for it in values], axis=0)
@@ -68,7 +68,7 @@ def _values(task: str, findings: Sequence[Finding], colours: dict[str, str]) -> 
     )
 
 
-def _curves(findings: Sequence[Finding], colours: dict[str, str]) -> str:
+def _curves(findings: Sequence[TrialResult], colours: dict[str, str]) -> str:
     by_angle = {
         title: [
             Curve(cycles.mean(axis=0), colours[it.trial.participant.name], is_dashed=side == "right")

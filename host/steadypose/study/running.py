@@ -13,7 +13,7 @@ from steadypose.offline.self_calibration import unposed_rig
 from steadypose.offline.take_files import TakeFiles
 from steadypose.study.calibrating import calibrate
 from steadypose.study.design import Trial
-from steadypose.study.setups import FACTS, Clip, Placing, Setup
+from steadypose.study.setups import FACTS, PlacedClip, Placing, Setup
 from steadypose_common.errors import InputError
 from steadypose_common.text import natural
 
@@ -23,7 +23,7 @@ RIGS = "trials"
 """A set-up keeps each of its trials' own calibration in this folder."""
 
 
-class Processed(NamedTuple):
+class ProcessedTrial(NamedTuple):
     trial: Trial
     outcome: Outcome
     setup: Setup | None = None
@@ -41,11 +41,13 @@ class StudyRunner:
             say,
         )
 
-    def run(self, trials: Sequence[Trial], calibration: Path | None) -> Iterator[Processed]:
+    def run(self, trials: Sequence[Trial], calibration: Path | None) -> Iterator[ProcessedTrial]:
         """Each trial as it ends. One that fails stops no other."""
         if calibration:
             jobs = {self._job(it, calibration.absolute()): it for it in trials}
-            yield from (Processed(jobs[job], outcome) for job, outcome in run_all(list(jobs), self._pool))
+            yield from (
+                ProcessedTrial(jobs[job], outcome) for job, outcome in run_all(list(jobs), self._pool)
+            )
             return
         stored = sorted((self._out / SETUPS).glob(f"*/{FACTS}"), key=lambda it: natural(it.parent.name))
         members: dict[Setup, dict[Trial, Placing]] = {Setup.load(it.parent): {} for it in stored}
@@ -54,7 +56,7 @@ class StudyRunner:
                 setup, placing = self._placed(self._job(trial, None).files, list(members))
                 members.setdefault(setup, {})[trial] = placing
             except (InputError, OSError) as error:
-                yield Processed(trial, error)
+                yield ProcessedTrial(trial, error)
         for setup, placings in members.items():
             if not setup.facts:
                 yield from self._calibrated(setup, placings)
@@ -75,15 +77,15 @@ class StudyRunner:
         folders = (self._out / SETUPS / str(number) for number in count(1))
         folder = next(it for it in folders if all(it != own.folder for own in setups))
         setup = Setup.begun_by(folder, files, unposed_rig(files))
-        return setup, {name: Clip(name, None) for name in setup.rig}
+        return setup, {name: PlacedClip(name, None) for name in setup.rig}
 
-    def _calibrated(self, setup: Setup, placings: dict[Trial, Placing]) -> Iterator[Processed]:
+    def _calibrated(self, setup: Setup, placings: dict[Trial, Placing]) -> Iterator[ProcessedTrial]:
         """The trials that fail are taken out of the `placings`."""
         jobs = {self._job(it, None): it for it in placings}
-        self._say(f"Finding the people in the {len(jobs)} trials of set-up {setup.folder.name}.")
+        self._say(f"TrialResult the people in the {len(jobs)} trials of set-up {setup.folder.name}.")
         for job, error in detect_all(list(jobs), self._pool):
             del placings[jobs[job]]
-            yield Processed(jobs.pop(job), error)
+            yield ProcessedTrial(jobs.pop(job), error)
         try:
             if jobs:
                 calibrate(setup, [(trial, job.files, placings[trial]) for job, trial in jobs.items()])
@@ -95,10 +97,10 @@ class StudyRunner:
             cause = InputError(
                 f"its set-up of cameras could not be calibrated from {len(jobs)} trials: {error}"
             )
-            yield from (Processed(trial, cause) for trial in placings)
+            yield from (ProcessedTrial(trial, cause) for trial in placings)
             placings.clear()
 
-    def _processed(self, setup: Setup, placings: dict[Trial, Placing]) -> Iterator[Processed]:
+    def _processed(self, setup: Setup, placings: dict[Trial, Placing]) -> Iterator[ProcessedTrial]:
         jobs = {}
         for trial, placing in placings.items():
             try:
@@ -107,5 +109,7 @@ class StudyRunner:
                 setup.rig_for(placing).save(file)
                 jobs[self._job(trial, file, unit="m", up="z")] = trial
             except (InputError, OSError) as error:
-                yield Processed(trial, error, setup)
-        yield from (Processed(jobs[job], outcome, setup) for job, outcome in run_all(list(jobs), self._pool))
+                yield ProcessedTrial(trial, error, setup)
+        yield from (
+            ProcessedTrial(jobs[job], outcome, setup) for job, outcome in run_all(list(jobs), self._pool)
+        )

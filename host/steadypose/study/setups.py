@@ -32,13 +32,13 @@ UNMOVED = 0.001
 _GRID = np.stack(np.meshgrid(*[np.linspace(0.15, 0.85, 5)] * 2), axis=-1).reshape(-1, 2)
 
 
-class Clip(NamedTuple):
+class PlacedClip(NamedTuple):
     name: str
     sway: Sway | None
     """It leads from this clip's first picture to that of the set-up."""
 
 
-Placing = dict[str, Clip]
+Placing = dict[str, PlacedClip]
 """This has a trial's clip for each camera of a set-up that filmed it."""
 
 
@@ -79,7 +79,11 @@ class Setup:
         """It is None if the trial is from another set-up. Keypoint files can only be known by their names."""
         if not (jobs := files.detection_jobs(None)):
             names = [] if self.pictures else list(files.footage(None))
-            return {it: Clip(it, None) for it in names} if names and set(names) <= self.rig.keys() else None
+            return (
+                {it: PlacedClip(it, None) for it in names}
+                if names and set(names) <= self.rig.keys()
+                else None
+            )
         placing = {}
         for camera, clip in by_backdrops({name: it.backdrop for name, it in jobs.items()}, self.rig).items():
             if jobs[clip].size != self.rig[camera].size:
@@ -88,7 +92,7 @@ class Setup:
                 return None
             if (moved := np.abs(in_picture(_GRID - 0.5, sway, (1, 1)) + 0.5 - _GRID).max()) > FARTHEST:
                 return None
-            placing[camera] = Clip(clip, sway if moved > UNMOVED else None)
+            placing[camera] = PlacedClip(clip, sway if moved > UNMOVED else None)
         return placing or None
 
     def rig_for(self, placing: Placing) -> Rig:

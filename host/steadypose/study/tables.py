@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 
 from steadypose.outputs.tasks.analysis import deviation_of
-from steadypose.study.measuring import Finding
+from steadypose.study.measuring import TrialResult
 
 Row = Sequence[str | float]
 
@@ -14,7 +14,7 @@ _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 """A spreadsheet runs a cell that begins with one of these."""
 
 
-def tables_of(findings: Sequence[Finding]) -> dict[str, str]:
+def tables_of(findings: Sequence[TrialResult]) -> dict[str, str]:
     """The text of each file, by its name."""
     tables = {
         "trials.csv": ("side measure value unit uncertainty sd n height mass person second_look", _means),
@@ -35,25 +35,25 @@ def tables_of(findings: Sequence[Finding]) -> dict[str, str]:
     }
 
 
-def _means(finding: Finding) -> Iterator[Row]:
+def _means(finding: TrialResult) -> Iterator[Row]:
     _, height_m, mass_kg = finding.trial.participant
     about = height_m, mass_kg, finding.person or "", int(bool(finding.doubts))
     for (measure, side, unit, value, uncertainty), deviation, count in finding.means:
         yield side, measure, value, unit, uncertainty, deviation, count, *about
 
 
-def _repetitions(finding: Finding) -> Iterator[Row]:
+def _repetitions(finding: TrialResult) -> Iterator[Row]:
     for number, repetition in enumerate(finding.repetitions, 1):
         for measure, side, unit, value, uncertainty in repetition.values:
             yield number, side, measure, value, unit, uncertainty
 
 
-def _events(finding: Finding) -> Iterator[Row]:
+def _events(finding: TrialResult) -> Iterator[Row]:
     for number, repetition in enumerate(finding.repetitions, 1):
         yield from ((number, repetition.side, *it) for it in repetition.events.items())
 
 
-def _curves(finding: Finding) -> Iterator[Row]:
+def _curves(finding: TrialResult) -> Iterator[Row]:
     for angle, sides in (finding.curves or {}).items():
         for side, cycles in sides.items():
             for percent, figures in enumerate(zip(cycles.mean(axis=0), deviation_of(cycles), strict=True)):

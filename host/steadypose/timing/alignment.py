@@ -38,6 +38,7 @@ class _Frame(NamedTuple):
     time: float
     view: View
     arrived: float
+    """An early camera's frame counts as arriving when the others' of that instant can."""
     origin: Any
 
 
@@ -119,7 +120,7 @@ class Aligner:
             if self.live:
                 feed.period += (min(interval, 4 * feed.period) - feed.period) / RATE_MEMORY
         is_next = time > self._threshold and not (feed.frames and feed.frames[-1].time > self._threshold)
-        feed.frames.append(_Frame(number, time, view, now, origin))
+        feed.frames.append(_Frame(number, time, view, now + max(-feed.delay, 0.0), origin))
         if is_next:
             self._consider(feed.frames[-1])
         self._forget(feed)

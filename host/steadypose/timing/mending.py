@@ -21,6 +21,8 @@ rate.
 """
 JUMP = 0.08
 """Someone who goes on from standing still moves less than this share of their size in a frame."""
+SETTLING = 0.015
+"""The keypoints of a frozen picture may move by this share before they repeat exactly."""
 WARP_SLACK = 0.005
 """A feature may miss a knock's homography by this share of the picture's length."""
 
@@ -32,12 +34,18 @@ def without_freezes(stream: CameraStream, name: str, *, is_reported: bool = True
     reported = set[float]()
 
     def views() -> Iterator[tuple[float, View]]:
-        repeats, last = list[tuple[float, View]](), np.empty(0)
+        repeats, last = list[tuple[float, View]](), np.empty((0, 0, 3))
         for time, view in stream.views():
-            if len(last) and np.array_equal(view.keypoints, last):
+            if (
+                len(last)
+                and view.keypoints.shape == last.shape
+                and not _has_moved(last, view.keypoints, SETTLING)
+            ):
                 repeats.append((time, view))
                 continue
-            if not (repeats and time - repeats[0][0] > FROZEN_S and _has_jumped(last, view.keypoints)):
+            same = [at for at, it in repeats if np.array_equal(it.keypoints, repeats[-1][1].keypoints)]
+            is_frozen = 2 * len(same) > len(repeats) and time - repeats[0][0] > FROZEN_S
+            if not (is_frozen and _has_moved(last, view.keypoints, JUMP)):
                 yield from repeats
             elif is_reported and time not in reported:
                 reported.add(time)
@@ -54,12 +62,12 @@ def without_freezes(stream: CameraStream, name: str, *, is_reported: bool = True
     return replace(stream, views=views)
 
 
-def _has_jumped(before: Floats, now: Floats) -> bool:
-    """Whether someone is no longer near where they were."""
+def _has_moved(before: Floats, now: Floats, share: float) -> bool:
+    """Whether someone is no longer within this share of their size of where they were."""
     for person in before:
         if len(seen := person[person[:, 2] >= MIN_SCORE, :2]):
             gaps = np.linalg.norm(now[:, person[:, 2] >= MIN_SCORE, :2] - seen, axis=-1).mean(axis=1)
-            if gaps.min(initial=np.inf) > JUMP * np.ptp(seen, axis=0).max():
+            if gaps.min(initial=np.inf) > share * np.ptp(seen, axis=0).max():
                 return True
     return False
 

@@ -2,10 +2,12 @@
 
 import itertools
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from steadypose.formats.audio import sound_track
 from steadypose.timing.starts import FARTHEST_S
 from steadypose_common.arrays import Singles
 
@@ -56,3 +58,9 @@ def _lag(first: Spectrum, second: Spectrum) -> float | None:
     peak = strengths[at := int(strengths.argmax())]
     strengths[max(at - echoes, 0) : at + echoes] = 0
     return (at - reach) / RATE_HZ if peak > PLAINLY * strengths.max() else None
+
+
+def delays_of_videos(videos: Mapping[str, Path]) -> dict[str, float]:
+    """The `heard_delays` of these files' sound tracks."""
+    tracks = {name: sound_track(video, RATE_HZ, LISTEN_S) for name, video in videos.items()}
+    return heard_delays({name: track for name, track in tracks.items() if track is not None})

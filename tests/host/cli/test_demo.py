@@ -72,10 +72,7 @@ def test_the_demo_follows_everyone_through_a_knock_and_then_lets_the_user_knock(
     rims = [picture.image[200, 207].astype(int) for picture in frames]  # the left edge of cam02's tile
     assert len(rims) == 100
     events = lines(tmp_path / "steadypose-demo/events.jsonl")
-    red, green = (
-        next(it["frame"] for it in events if (it["camera"], it["event"]) == ("cam02", kind))
-        for kind in ("suspect", "repaired")
-    )
-    assert all(rim[2] - rim[1] > 100 for rim in rims[red:green])
-    assert green - red >= 10
+    ((kind, green),) = [(it["event"], it["frame"]) for it in events if it["camera"] == "cam02"][1:]
+    assert kind == "repaired"  # Its background steadies it until then, so it is never suspect.
+    assert not any(rim[2] - rim[1] > 100 for rim in rims)
     assert rims[green][1] - rims[green][2] > 100

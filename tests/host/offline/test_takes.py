@@ -25,7 +25,7 @@ from steadypose.timing.starts import start_delays
 from steadypose.timing.takes import CameraStream, Take
 from steadypose_proto.codec import View
 from steadypose_proto.skeletons import COCO17
-from tests.support import assert_refused, cli, joints_of, lines, needs_shared, write_openpose
+from tests.support import cli, joints_of, lines, needs_shared, write_openpose
 
 RIG = ring_rig()
 SCENE = Simulation(RIG, crowd(3, 30), faults.realistic())
@@ -115,9 +115,7 @@ def test_the_command_takes_other_units_axes_names_and_starts_and_says_so(tmp_pat
         tmp_path / "c.toml"
     )
     options = tmp_path / "take", "--calibration", tmp_path / "c.toml", "--fps", 30, "--out", tmp_path / "out"
-    assert_refused(refused := cli("process", *options), "cam0_json", "--map 'int_é 02_img=cam2'")
-    maps = shlex.split(refused.stderr.partition(" add ")[2])
-    result = cli("process", *options, *maps)
+    result = cli("process", *options)
     assert "is in millimetres, with y up" in result.stderr
     assert "cam2's times were 0.400 s off" in result.stdout
     gaps = np.linalg.norm(
@@ -125,7 +123,7 @@ def test_the_command_takes_other_units_axes_names_and_starts_and_says_so(tmp_pat
     )
     assert gaps.mean(axis=-1).min(axis=1).mean() < 0.01
     assert np.allclose(Rig.load(tmp_path / "out/calibration.toml")["cam1"].centre, RIG["cam1"].centre)
-    check = cli("rig", "check", tmp_path / "c.toml", tmp_path / "take", "--fps", 30, *maps)
+    check = cli("rig", "check", tmp_path / "c.toml", tmp_path / "take", "--fps", 30)
     assert (check.returncode, "--unit mm --up y" in check.stdout) == (0, True)
 
 

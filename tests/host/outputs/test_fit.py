@@ -44,8 +44,10 @@ def test_bvh_bones_have_their_twist_and_their_side(tmp_path):
     pose = posed(9, **TWISTED)
     found, rotations = read_bvh(exported(write_people(tmp_path, {1: pose.joints}, TIMES[:9]), "bvh"))
     assert np.nanmax(gaps_mm(found, pose.joints)) < 2
-    for bone, name in enumerate(NAMES):
-        assert degrees_between(rotations[name][4], pose.rotations[4, bone]) < 2, name
+    true = dict(zip(NAMES, pose.rotations[4], strict=True))
+    true["LeftToeBase"] = TWISTED["Hips"]  # That foot stands on its toes, which lie flat.
+    for name in NAMES:
+        assert degrees_between(rotations[name][4], true[name]) < 2, name
 
 
 def test_a_straight_limb_does_not_spin_with_noise_and_missing_feet_follow_the_shin(tmp_path):

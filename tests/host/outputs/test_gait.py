@@ -113,13 +113,11 @@ def test_other_steps_are_no_strides(tmp_path, joints):
 def test_the_report_plots_each_walkers_angles_left_against_right(tmp_path):
     write_people(tmp_path, {1: posed(420).joints, 2: strider(LONGER)}, LONGER)
     assert cli("report", tmp_path).returncode == 0
-    section = (tmp_path / "report.html").read_text().partition("<h2>Gait")[2]
-    assert re.findall("<h3>(.*?)<", section) == ["person 2"]
-    assert re.findall(r"<tr><td>(\w+)<td>(\d+)<td>([\d.]+)", section) == [
-        ("left", "5", "1.10"),
-        ("right", "5", "1.10"),
-    ]
-    knees = section.partition("Knee flexion")[2].partition("</g>")[0]
+    stander, walker = (tmp_path / "report.html").read_text().partition("<h2>Movement")[2].split("<h3>")[1:]
+    assert stander.startswith("person 1</h3><p>No walking was found, since ")
+    assert walker.startswith("person 2</h3><p>Walking: 10 repetitions.")
+    assert re.search(r"Stride time, s<td>1\.10 <small>± 0\.0\d</small><td>1\.10 ", walker)
+    knees = walker.partition("Knee flexion")[2].partition("</svg>")[0]
     curves = [np.loadtxt(it.split(), delimiter=",") for it in re.findall('<polyline points="(.*?)"', knees)]
     assert curves[0] == pytest.approx(curves[1], abs=2)
-    assert curves[0][:, 1].argmin() / 50 == pytest.approx(0.83, abs=0.04)  # most bent in mid-swing
+    assert curves[0][:, 1].argmin() / 100 == pytest.approx(0.83, abs=0.04)  # most bent in mid-swing

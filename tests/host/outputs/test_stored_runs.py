@@ -197,7 +197,7 @@ def test_a_close_up_is_large_and_has_its_error_and_that_frame_of_the_video(run, 
         assert_fits(page, tmp_path / "close-up")
         coloured, place = (
             pixels_of(close, colours.of_person(1)),
-            np.argwhere(painted(close)[..., 0] > 250).mean(axis=0),
+            np.argwhere((painted(close)[..., :3] == colours.of_person(1)).all(axis=-1)).mean(axis=0),
         )
         close.locator("canvas").click(position={"x": place[1], "y": place[0]})
         wait_for(lambda: pixels_of(close, colours.of_person(1)) > 1.5 * coloured)
@@ -311,3 +311,36 @@ def test_a_page_that_is_left_open_goes_on_with_the_results_that_replace_its_own(
         assert facts(page.locator("#totals"))["frames"] == "12"
         go(page, FIRST + 5)
         expect(page.locator("#damage")).to_be_hidden()
+
+
+def test_space_plays_after_any_click_and_a_reload_keeps_the_frame(run, page):
+    with viewing(run) as url:
+        page.goto(url)
+        go(page, FIRST + 20)
+        page.get_by_label("Next frame").click()
+        expect(page).to_have_url(re.compile(f"#frame={FIRST + 21}$"))
+        page.reload()
+        expect_frame(page, FIRST + 21)
+        for control in (
+            page.get_by_label("Next frame"),
+            page.get_by_text("Floor", exact=True),
+            page.locator("#routine"),
+        ):
+            control.click()
+            for label in ("Pause", "Play"):
+                page.keyboard.press("Space")
+                expect(page.locator("#play")).to_have_text(label)
+
+
+def test_a_click_beside_the_picture_magnifies_its_edge(run, page):
+    close, ground = page.locator("#close-up"), (7, 9, 12)
+    with viewing(run) as url:
+        page.set_viewport_size({"width": 2200, "height": 700})
+        page.goto(url)
+        go(page, FIRST + 2)
+        tile(page, 1).click()
+        comes_to_show(close, WHITE)
+        before = pixels_of(close, ground, 3)
+        assert not painted(close)[9, 9, 3]
+        close.locator("canvas").click(position={"x": 9, "y": 9})
+        wait_for(lambda: pixels_of(close, ground, 3) > 1.5 * before)

@@ -1,12 +1,10 @@
 """The console of a live host, in a real browser."""
 
-import os
 import re
-import signal
 import socket
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from urllib.parse import urlsplit
@@ -31,22 +29,13 @@ from tests.host.pages import (
     tile,
     viewing,
 )
-from tests.support import playing, wait_for
+from tests.support import playing, stopped, wait_for
 
 NAME = '<img src=x onerror="document.title=1">'
 RIG = ring_rig().renamed({"cam1": NAME})
 """That is the first tile."""
 SCENE = Simulation(RIG, crowd(2, 200), [faults.noise(1.5), faults.colours(cast=0)], clothes=wardrobe(5)[3:])
 RED, GREEN, PEOPLE = colours.STATES["suspect"], colours.STATES["sound"], [*map(colours.of_person, (1, 2))]
-
-
-@contextmanager
-def stopped(pid):
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
 
 
 class Cable:

@@ -59,6 +59,7 @@ def test_without_the_token_nothing_is_shown_or_changed(window, page, tmp_path):
     for wrong in ("", "token=", f"token={token[:-1]}", f"token={token}0", "token=%C3%A9"):
         assert page.goto(bare + wrong).status == 403
         assert "secret" not in page.content()
+        expect(page.get_by_text("That token is not the right one")).to_be_visible(visible=bool(wrong))
         assert ask(bare + wrong, {"ask": "stop"}) == 403
     assert not window.feed.orders
     assert_fits(page, tmp_path / "locked")

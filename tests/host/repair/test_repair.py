@@ -244,7 +244,7 @@ def test_the_recorded_rigs_are_left_alone(name):
     [("shelf", 3, ("cam1", "cam3")), ("shelf", 30, ("cam0", "cam4")), ("campus", 1, ("cam1",))],
 )
 def test_a_bumped_calibration_costs_under_two_points(name, angle, cameras):
-    sound, bumped = (bumps.attempt(bumps.Trial(name, "default", a, cameras)).pcp for a in (0, angle))
+    sound, bumped = (bumps.attempt(bumps.BumpTrial(name, "default", a, cameras)).pcp for a in (0, angle))
     assert bumped > sound - 2
 
 

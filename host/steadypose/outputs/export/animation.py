@@ -14,7 +14,7 @@ from steadypose_proto.hands import FINGERS
 
 FOREARM_SHARE = 0.5
 """The forearm's bone takes this share of a hand's twist, so that a skin is wrung at neither end."""
-TOES_DOWN_M = (0.02, 0.07)
+TOES_DOWN_M = (0.02, 0.14)
 """Toes lie flat while they are lower than the first, and are straight again from the second."""
 MOST_TOE_BEND = math.radians(60)
 
