@@ -1,4 +1,4 @@
-"""`python -m benchmarks [NAME] [--quick] [--data FOLDER]`. Exits 0 only if every target holds."""
+"""`python -m benchmarks [NAME] [--quick] [--data FOLDER]`. Exits 1 if a figure is beyond its limit."""
 
 import argparse
 import os
@@ -8,6 +8,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+from benchmarks.limits import limits_of
 from benchmarks.page import PAGES, write_section
 from benchmarks.report import Report
 
@@ -42,20 +43,22 @@ def main() -> int:
         os.environ["STEADYPOSE_DATA"] = str(arguments.data.resolve())  # for its processes too
     from benchmarks.datasets import DATA
 
-    missed = 0
+    failed = 0
     for name in [arguments.name] if arguments.name else needs:
         print(f"\n== {name}")
         sets, programs = needs[name]
         lacking = [str(DATA / it) for it in sets if not (DATA / it).is_dir()]
         if lacking := lacking + [f"the program {it}" for it in programs if not shutil.which(it)]:
             print(f"It needs {' and '.join(lacking)}: see docs/benchmarks.md", file=sys.stderr)
-            missed += 1
+            failed += 1
             continue
-        import_module(f"benchmarks.{name}").run(report := Report(), quick=arguments.quick)
-        missed += report.missed
+        import_module(f"benchmarks.{name}").run(
+            report := Report(limits=limits_of(name)), quick=arguments.quick
+        )
+        failed += report.failed
         if not arguments.quick:
             write_section(name, report)
-    return int(missed > 0)
+    return int(failed > 0)
 
 
 if __name__ == "__main__":

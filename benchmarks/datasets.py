@@ -1,4 +1,4 @@
-"""The shared recordings, and the independent scorer."""
+"""The recordings that benchmarks and tests read."""
 
 import importlib.util
 import os
@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.scoring import labelled
 from steadypose import Fuser, Rig, Scene
 from steadypose.formats import openpose
 from steadypose.geometry.registration import Similarity
@@ -41,7 +42,7 @@ class Dataset:
         return replace(self, truth={number: self.truth.get(number, []) for number in frames})
 
     def is_scored(self, frames: list[int]) -> bool:
-        return any(actor["id"] in scorer().SCORED_ACTORS for n in frames for actor in self.truth.get(n, []))
+        return any(actor["id"] in labelled.SCORED_ACTORS for n in frames for actor in self.truth.get(n, []))
 
     def score(self, scenes: Mapping[int, Scene], first_frame: int = 0) -> dict[str, Any]:
         names = self.skeleton.joints
@@ -51,7 +52,7 @@ class Dataset:
             ]
             for number, scene in scenes.items()
         }
-        return scorer().score(self.truth, poses, first_frame)
+        return labelled.score(self.truth, poses, first_frame)
 
 
 @cache
@@ -62,10 +63,6 @@ def shared_tool(name: str) -> ModuleType:
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
-
-
-def scorer() -> ModuleType:
-    return shared_tool("score")
 
 
 def apart_mm(ours: Mapping[int, Scene], theirs: Mapping[int, Scene], *, aligned: bool = False) -> float:
@@ -132,4 +129,4 @@ def dataset(name: str) -> Dataset:
         assert layout
         for number, path in files:
             frames.setdefault(number, {})[camera], skeleton = openpose.read(path, layout), layout.skeleton
-    return Dataset(folder, rig, skeleton, frames, scorer().read_frames(folder / "truth.jsonl"))
+    return Dataset(folder, rig, skeleton, frames, labelled.read_frames(folder / "truth.jsonl"))

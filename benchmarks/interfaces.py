@@ -1,5 +1,6 @@
 """What each command and Python entry costs at two sizes, and an hour of keypoints, beside release 0.1.0."""
 
+import itertools
 import json
 import sys
 import tempfile
@@ -7,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import cv2
 import typer
 
 from benchmarks.environments import output_of, settings_before
@@ -17,6 +19,9 @@ from benchmarks.waiting.costs import Cost, steadypose
 from benchmarks.waiting.services import session
 from benchmarks.waiting.takes import openpose_take
 from steadypose.cli import app
+from steadypose_device.capture.sources import open_video
+from steadypose_device.capture.video import write_video
+from steadypose_models import store
 
 MOST_GROWTH = 12
 """For ten times the job, with room for the clock's noise."""
@@ -24,6 +29,7 @@ ELSEWHERE = {
     "demo": "the networks take its time: see `device`",
     "train heads": "it needs labelled pictures: see `head`",
     "ros2": "it needs a DDS network",
+    "cameras": "it needs cameras",
     "install": "it needs boards",
 }
 QUICK = "process", "export --format trc", "report", "rig show"
@@ -39,6 +45,7 @@ def run(report: Report, *, quick: bool) -> None:
         _table(report, scratch, releases, quick=quick)
         if not quick:
             long_take(report, scratch, releases)
+            long_videos(report, scratch)
 
 
 def _table(report: Report, scratch: Path, releases: Mapping[str, Mapping[str, str]], *, quick: bool) -> None:
@@ -116,3 +123,24 @@ def long_take(report: Report, scratch: Path, releases: Mapping[str, Mapping[str,
         report.figure(
             "  times as fast as before", before.wall_s / now.wall_s, least=4 if verb == "process" else 1
         )
+
+
+def long_videos(report: Report, scratch: Path) -> None:
+    """Ten minutes of four videos, and one. Each is the sample footage, played back and forth at 15 fps."""
+    footage, costs = store.footage("one-person"), []
+    for minutes in (1, 10):
+        (folder := scratch / f"videos-{minutes}" / "take").mkdir(parents=True)
+        for video in sorted(footage.glob("*.mp4")):
+            images = [
+                cv2.resize(it.image, (272, 480), interpolation=cv2.INTER_AREA)
+                for it in open_video(video).pictures
+            ]
+            played = itertools.cycle(images[:97:2] + images[94:0:-2])
+            write_video(folder / video.name, itertools.islice(played, 60 * minutes * 15), 15)
+        costs.append(steadypose("process take --no-sync --out run", folder.parent, {}).cost())
+    report.figure("`process` of ten minutes of four videos, s", costs[1].wall_s)
+    report.figure(
+        "  processor time over that of one minute", costs[1].processor_s / costs[0].processor_s, most=11
+    )
+    report.figure("  its memory, MB", costs[1].memory_mb)
+    report.figure("  memory over that of one minute", costs[1].memory_mb / costs[0].memory_mb, most=1.15)

@@ -16,7 +16,9 @@ def write_section(name: str, report: Report) -> None:
     for are_figures, lines in itertools.groupby(report.lines, lambda line: isinstance(line, Figure)):
         rows = [_row(line) if isinstance(line, Figure) else line for line in lines]
         blocks.append(
-            "\n".join(["| figure | value | target |", "|---|---|---|"] * are_figures + rows).strip()
+            "\n".join(
+                ["| figure | value | goal | limit until then |", "|---|---|---|---|"] * are_figures + rows
+            ).strip()
         )
     start, end = f"<!-- {name} -->", f"<!-- end of {name} -->"
     page = PAGES / f"{name}.md"
@@ -25,8 +27,8 @@ def write_section(name: str, report: Report) -> None:
 
 
 def _row(figure: Figure) -> str:
-    verdict = figure.target + ": **missed**" * (not figure.held)
-    return f"| {figure.name.strip()} | {figure.value:.4g} | {verdict} |"
+    goal = figure.goal + f": **{figure.verdict}**" * (not figure.is_reached)
+    return f"| {figure.name.strip()} | {figure.value:.4g} | {goal} | {figure.limit} |"
 
 
 def _machine() -> str:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from benchmarks.datasets import dataset, scorer
+from benchmarks.datasets import dataset
 from benchmarks.report import Report
+from benchmarks.scoring.labelled import LIMB_JOINTS
 from steadypose import Fuser, Scene
 from steadypose.fusion.appearance import colour_distance
 from steadypose.fusion.tuning import OTHER_COLOUR
@@ -123,7 +124,7 @@ def run(report: Report, *, quick: bool) -> None:
     for name in ("shelf", "campus"):
         scenes = (data := dataset(name)).fuse()
         report.figure(f"{name} identity switches", data.score(scenes)["id_switches"], most=0)
-        frames, limbs = sorted(data.truth.keys() & scenes.keys()), data.skeleton.indices(scorer().LIMB_JOINTS)
+        frames, limbs = sorted(data.truth.keys() & scenes.keys()), data.skeleton.indices(LIMB_JOINTS)
         truths = [np.full((len(data.truth[frame]), len(data.skeleton), 3), np.nan) for frame in frames]
         for frame, truth in zip(frames, truths, strict=True):
             for actor, joints in zip(data.truth[frame], truth, strict=True):

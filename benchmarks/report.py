@@ -1,9 +1,9 @@
-"""Figures, held against their targets, and plots."""
+"""Figures, held against their goals and limits, and plots."""
 
 import math
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,26 +15,50 @@ PICTURES = Path(__file__).resolve().parents[1] / "docs" / "pictures"
 class Figure(NamedTuple):
     name: str
     value: float
-    target: str
-    held: bool
+    goal: str
+    is_reached: bool
+    limit: str
+    """This is empty where the goal is the limit."""
+    is_within_limit: bool
+
+    @property
+    def verdict(self) -> str:
+        if not self.is_within_limit:
+            return "FAILED"
+        return "ok" if self.is_reached else "not reached yet"
 
 
 @dataclass
 class Report:
     lines: list[Figure | str] = field(default_factory=list)
+    limits: Mapping[str, float] = field(default_factory=dict)
+    """These are the benchmark's `limits_of`."""
+    _heading: str = ""
 
     @property
     def missed(self) -> int:
-        return sum(isinstance(line, Figure) and not line.held for line in self.lines)
+        """The goals that are not reached."""
+        return sum(isinstance(it, Figure) and not it.is_reached for it in self.lines)
+
+    @property
+    def failed(self) -> int:
+        """The figures that are beyond their limits."""
+        return sum(isinstance(it, Figure) and not it.is_within_limit for it in self.lines)
 
     def figure(
         self, name: str, value: SupportsFloat, *, least: float = -math.inf, most: float = math.inf
     ) -> None:
-        bounds = {"at least": least, "at most": most}
-        target = " and ".join(f"{word} {bound:g}" for word, bound in bounds.items() if math.isfinite(bound))
-        self.lines.append(figure := Figure(name, float(value), target, least <= float(value) <= most))
-        verdict = f" ({target}: {'ok' if figure.held else 'MISSED'})" if target else ""
-        print(f"{name}{verdict}: {figure.value:.4g}", flush=True)
+        """`least` and `most` are the goal. A name that is indented stands under the last one that is not."""
+        is_indented, value, bounds = name.startswith(" "), float(value), {"at least": least, "at most": most}
+        self._heading = self._heading if is_indented else name
+        limit = self.limits.get(f"{self._heading} / {name.strip()}" if is_indented else name)
+        low, high = (least, most) if limit is None else (min(least, limit), max(most, limit))
+        goal = " and ".join(f"{word} {bound:g}" for word, bound in bounds.items() if math.isfinite(bound))
+        stated = "" if limit is None else f"{limit:g}"
+        self.lines.append(
+            figure := Figure(name, value, goal, least <= value <= most, stated, low <= value <= high)
+        )
+        print(f"{name}{f' ({goal}: {figure.verdict})' * bool(goal)}: {value:.4g}", flush=True)
 
     def table(self, titles: list[str], rows: list[list[str]]) -> None:
         for row in (titles, ["---"] * len(titles), *rows):

@@ -14,6 +14,7 @@ import numpy as np
 
 from benchmarks.datasets import shared_tool
 from benchmarks.report import Report
+from benchmarks.scoring import filmed as filmed_scorer
 from benchmarks.video.studio import PARTICIPANTS, TRIALS, film_study
 from benchmarks.video.takes import FilmedTake
 from steadypose.geometry.kinematics import axes_along
@@ -72,7 +73,7 @@ def true_analysis(take: Path, offset_s: float) -> Analysis:
         np.stack([joints[f"{side}_{it}"] for side in ("left", "right")], axis=1)
         for it in ("hip", "shoulder", "heel", "toe")
     )
-    pelvis, angles = hips.mean(axis=1), shared_tool("film/score").angles(joints)
+    pelvis, angles = hips.mean(axis=1), filmed_scorer.angles(joints)
     axes = axes_along(hips[:, 0] - hips[:, 1], shoulders.mean(axis=1) - pelvis)[..., [2, 0, 1]]
     walk = Walk(truth["times"] - offset_s, pelvis, axes, heels, toes, np.ones((len(pelvis), 2), bool))
     movement = Movement(

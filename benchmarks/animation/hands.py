@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 import steadypose
-from benchmarks.datasets import DATA, shared_tool
+from benchmarks.datasets import DATA
 from benchmarks.report import Report
+from benchmarks.scoring.filmed import curls
 from benchmarks.video.takes import Effort, FilmedTake, command, scored
 from steadypose.geometry.hand import FINGER_BONES
 from steadypose_common.arrays import Floats
@@ -52,10 +53,7 @@ def too_small(report: Report, out: Path) -> None:
             for side in ("left", "right")
         ]
     )
-    curls = shared_tool("film/score").between(
-        hands[:, :, 8::4] - hands[:, :, 6::4], (hands[:, :, 9] - hands[:, :, 0])[:, :, None]
-    )
-    speeds = np.abs(np.diff(curls, axis=1)) / np.diff(person.times)[:, None]
+    speeds = np.abs(np.diff(curls(hands), axis=1)) / np.diff(person.times)[:, None]
     report.figure(
         "gait, with tiny hands: the fastest curl of a finger, degrees/s", np.nanmax(speeds), most=300
     )

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 import steadypose
-from benchmarks.datasets import shared_tool
 from benchmarks.report import Report
+from benchmarks.scoring import filmed as filmed_scorer
 from benchmarks.video.takes import Effort, FilmedTake, Truth, command, scored
 from steadypose_common.arrays import Flags
 
@@ -20,7 +20,7 @@ def coverage(take: FilmedTake, folder: Path) -> dict[str, Flags]:
     results, held = steadypose.load(folder), {name: list[Flags]() for name in ANGLES}
     truth = Truth(take, results)
     for person in results.people.values():
-        true = shared_tool("film/score").angles(truth.joints_of(person))
+        true = filmed_scorer.angles(truth.joints_of(person))
         for name in person.angles.keys() & true.keys():
             errors = person.angles[name] - true[name]
             if name[:-2] in held and (is_given := np.isfinite(errors)).any():

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 from scipy import signal
 
-from benchmarks.datasets import shared_tool
 from benchmarks.device import MEDIAPIPE_NEEDS
 from benchmarks.environments import peer_python, run_peer, settings_before
 from benchmarks.report import Report
+from benchmarks.scoring import filmed as filmed_scorer
 from benchmarks.video.angles import ANGLES, COSTS
 from benchmarks.video.takes import FilmedTake, command, cost_of, scored
 from steadypose import Rig
@@ -62,7 +62,7 @@ def _peer_error_deg(take: FilmedTake, views: list[list[list[Floats]]]) -> float:
         for s, side in enumerate(("left", "right"))
     }
     found, right = map(
-        shared_tool("film/score").angles, (own, dict(zip(truth["names"], true.swapaxes(0, 1), strict=True)))
+        filmed_scorer.angles, (own, dict(zip(truth["names"], true.swapaxes(0, 1), strict=True)))
     )
     variances = [[np.var(found[f"{it}_{s}"] - right[f"{it}_{s}"]) for s in "lr"] for it in ANGLES]
     return float(np.sqrt(np.mean(variances, axis=1)).mean())

@@ -14,6 +14,7 @@ from scipy.interpolate import make_interp_spline
 import steadypose
 from benchmarks import datasets
 from benchmarks.environments import output_of
+from benchmarks.scoring import filmed
 from steadypose_common.arrays import Floats
 from steadypose_common.cache import cache_folder, cached
 
@@ -103,8 +104,7 @@ def command(*words: object, settings: dict[str, str] | None = None) -> Effort:
 
 
 def scored(take: FilmedTake, results: Path, *, own_world: bool = True) -> dict[str, float]:
-    figures: dict[str, float] = datasets.shared_tool("film/score").score(take.folder, results, own_world)
-    return figures
+    return filmed.score(take.folder, results, own_world)
 
 
 class Truth:

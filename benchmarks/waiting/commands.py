@@ -7,11 +7,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from benchmarks.exporting.takes import exported, scene_of, write_scenes
 from benchmarks.waiting.takes import CALIBRATION, RATE, openpose_take
 from steadypose import Rig
 from steadypose.calibrate.boards import Board
 from steadypose.core.scene import Event
 from steadypose.geometry.camera import rotation_matrix
+from steadypose.geometry.humanoid import ADULT
 from steadypose.live.authority import CAMERA, Authority
 from steadypose.runs.repair_history import RepairHistory
 from steadypose.simulation import ring_rig
@@ -47,6 +49,13 @@ def commands(size: int) -> list[Command]:
             Command(f"export --format {it}", take, f"export run --format {it}", it in ("glb", "mot", "gait"))
             for it in ("trc", "csv", "c3d", "bvh", "glb", "mot", "gait")
         ),
+        Command(
+            "export --character",
+            take,
+            "export run --format glb --character ../character.glb --overwrite",
+            True,
+        ),
+        Command("study", "2 trials of 5 s", f"study ../study {TAKE} --out study", True),
         Command("report", take, "report run"),
         Command(
             "preview",
@@ -76,7 +85,13 @@ def commands(size: int) -> list[Command]:
 
 def write_inputs(folder: Path, size: int) -> None:
     rig, rng = Rig.load(openpose_take(folder / "take", TAKE_S * size) / CALIBRATION), np.random.default_rng(0)
+    rest = ADULT.at_rest().joints[0]
     openpose_take(folder / "clip", CLIP_S * size)
+    for number in range(2 * size):
+        openpose_take(folder / "study" / "P1" / f"walk {number}", 5)
+    (folder / "study" / "participants.csv").write_text("name,height\nP1,1.75\n")
+    figure = write_scenes(folder / "figure", [scene_of(it / RATE, {1: (rest, rest)}) for it in range(9)])
+    exported(figure, "glb").rename(folder / "character.glb")
     (folder / "videos").mkdir()
     for name in rig:
         grey = [np.full((360, 640, 3), 128, np.uint8)] * round(CLIP_S * size * RATE)

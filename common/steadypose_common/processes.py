@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import signal
 import subprocess
@@ -24,6 +25,10 @@ def prepare_command() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small, and idle threads would spin
     gc.set_threshold(20_000)  # imports make many objects and no garbage
     atexit.register(gc.freeze)
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # On Windows a pipe has a code page, which lacks most letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     if os.environ.pop(HELPER, None):
         _end_with_input()
 

@@ -13,7 +13,7 @@ from steadypose.calibrate.floor import MOST_TILT_DEG, Floor, find_floor, heading
 from steadypose.calibrate.heights import BY_BONES, Height, heights_of
 from steadypose.calibrate.pictures import Pictures
 from steadypose.calibrate.survey import onto
-from steadypose.core.rig import Rig
+from steadypose.core.rig import ONE_SPOT_ONLY, Rig
 from steadypose.core.scene import Instant
 from steadypose.fusion.records import ADULT_M, LIMBS_END
 from steadypose.geometry.kinematics import unit
@@ -30,6 +30,10 @@ FLOOR_BY_OUTLINE_M, FLOOR_BY_ANKLES_M = 0.025, 0.06
 """These bound the floor's height under the middle of the take."""
 AXES = ("facing", "walk")
 """The y axis runs as the main subject mostly faces, or walks. A camera's name puts x towards that camera."""
+
+
+ONE_SPOT_M = 0.25
+"""People whose places scatter by less than this fix the cameras only for that spot."""
 
 
 class Yardstick(NamedTuple):
@@ -67,6 +71,11 @@ class Measured(NamedTuple):
         return Measured(self.times, change.points(self.places), height)
 
 
+def _on_one_spot(people: Sequence[Measured]) -> bool:
+    places = np.concatenate([it.places[:, :2] for it in people])
+    return bool(np.linalg.norm(np.nanstd(places, axis=0)) < ONE_SPOT_M)
+
+
 class Calibrated(NamedTuple):
     rig: Rig
     """It is in metres, and has each camera's delay."""
@@ -95,12 +104,18 @@ class Calibrated(NamedTuple):
         cameras = {
             name: it._replace(place=change.scale * it.place) for name, it in self.accuracy.cameras.items()
         }
+        people = [it.moved(change) for it in self.people]
         words = scale_from + f", to within {within:.1%}".replace(".0%", "%") * bool(within)
         return self._replace(
-            rig=Rig(self.rig.moved(change).values(), surveyed=not self.floor, scale_from=words),
+            rig=Rig(
+                self.rig.moved(change).values(),
+                surveyed=not self.floor,
+                scale_from=words,
+                one_spot=bool(people) and _on_one_spot(people),
+            ),
             accuracy=Accuracy(cameras, change.scale * self.accuracy.joints),
             scale_within=within,
-            people=[it.moved(change) for it in self.people],
+            people=people,
         )
 
     def with_height(self, subject: int, height_m: float, floor_m: float) -> "Calibrated":
@@ -114,18 +129,26 @@ class Calibrated(NamedTuple):
         return self.moved(change, words, height.within)._replace(subject=subject)
 
     def report(self) -> list[str]:
-        """Lines for a person."""
+        """Lines on how far it can be trusted."""
+        added = f"The calibration adds about {1000 * self.accuracy.joints:.0f} mm of error to each joint"
+        return [
+            f"{added}, apart from the scale.",
+            *[f"{ONE_SPOT_ONLY.capitalize()}."] * self.rig.one_spot,
+            *self._of_floor(),
+            f"The scale comes from {self.rig.scale_from}.",
+        ]
+
+    def camera_lines(self) -> list[str]:
+        """How well each camera is known, for someone who calibrates a rig."""
         lines = []
         for name, it in self.accuracy.cameras.items():
-            focal = f", focal length {self.rig[name].matrix[0, 0]:.0f} px to within {it.focal_share:.0%}"
+            focal = f", and its focal length of {self.rig[name].matrix[0, 0]:.0f} px to {it.focal_share:.0%}"
             lines.append(
-                f"{name}: {it.detections} sightings, median error {it.error_px:.1f} px, fixed to "
-                f"{it.turn_deg:.2f} degrees and {100 * it.place:.1f} cm{focal * (name in self.solved_lenses)}"
+                f"{name} has a median error of {it.error_px:.1f} px. Its pose is known to "
+                f"{it.turn_deg:.2f} degrees and {100 * it.place:.1f} "
+                f"cm{focal * (name in self.solved_lenses)}."
             )
-        lines.append(
-            f"Its errors move people's joints by at most {1000 * self.accuracy.joints:.0f} mm on average."
-        )
-        return [*lines, *self._of_floor(), f"The scale comes from {self.rig.scale_from}."]
+        return lines
 
     def _of_floor(self) -> list[str]:
         if not (floor := self.floor):
@@ -140,6 +163,8 @@ class Calibrated(NamedTuple):
     def summary(self) -> dict[str, Any]:
         cameras = {
             name: {
+                "sightings": int(it.detections),
+                "error_px": round(float(it.error_px), 2),
                 "turn_deg": round(it.turn_deg, 3),
                 "place_m": round(it.place, 4),
                 "focal_share": round(it.focal_share, 4),

@@ -13,11 +13,13 @@ from steadypose.cli.commands import (
     rig,
     training,
 )
+from steadypose.cli.help import GroupedCommands
 from steadypose_common.errors import InputError, exit_on_bad_input
 from steadypose_common.processes import prepare_command
 
 app = typer.Typer(
     help="Markerless 3D motion capture of several people from ordinary cameras.",
+    cls=GroupedCommands,
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,

@@ -45,7 +45,7 @@ def calibrate(
             print(f"{name} started {abs(camera.delay):.3f} s {'early' if camera.delay > 0 else 'late'}.")
     if found.subject is not None and len(found.people) > 1:
         print("The height was taken for that of the person who moves most.")
-    print(*found.report(), f"Saved {out}", sep="\n")
+    print(*found.camera_lines(), *found.report(), f"Saved {out}", sep="\n")
 
 
 def _surveyed(lenses: Rig | None, out: Path) -> Rig | None:

@@ -25,7 +25,7 @@ def process_takes(
     if len(takes) == 1 and not cluster:
         with staged(out, overwrite=overwrite, keep=[*takes, calibration]) as folder, compiling_ahead():
             summary = process(TakeFiles(takes[0], calibration, input_options), folder, fusion)
-        print_summary(summary, out, shapes=fusion.extras.shape)
+        print_summary(summary, out, shapes=fusion.extras.shape, advise=True)
         return
     from steadypose.offline.batch import jobs_for, run_all
     from steadypose.offline.pools import Pool

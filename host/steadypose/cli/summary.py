@@ -1,5 +1,8 @@
 """What commands say of their output."""
 
+import os
+import shlex
+import subprocess
 import sys
 from pathlib import Path
 from typing import Any
@@ -7,21 +10,24 @@ from typing import Any
 from steadypose_common.errors import InputError
 
 NOTABLE_DELAY_S = 0.025
+NOTABLY_ABSENT = 0.8
+"""A camera that is used in less than this share of the frames is named."""
 
 
-def print_summary(summary: dict[str, Any], folder: Path, *, shapes: bool = False) -> None:
+def print_summary(
+    summary: dict[str, Any], folder: Path, *, shapes: bool = False, advise: bool = False
+) -> None:
     from steadypose.runs.verdict import complaint, of_hands  # brings in NumPy
 
     frames, people = summary["frames"], summary["people"]
     cameras = [name for name, health in summary["cameras"].items() if health["frames"]]
     print(
-        f"Fused {frames} frames from {len(cameras)} cameras into {people} "
-        f"{'person' if people == 1 else 'people'}, "
-        f"at {summary['timings']['median_step_us']:.0f} microseconds a frame."
+        f"Found {people} {'person' if people == 1 else 'people'} in {summary['duration_s']:.1f} s "
+        f"from {len(cameras)} cameras."
     )
     for name, health in summary["cameras"].items():
-        if health["frames"] < frames:
-            print(f"  {name} contributed to {health['frames']} of them.")
+        if health["frames"] < NOTABLY_ABSENT * frames:
+            print(f"  {name} was used in only {health['frames']} of the {frames} frames.")
         if abs(health["delay_s"]) > NOTABLE_DELAY_S:
             print(f"  {name}'s times were {abs(health['delay_s']):.3f} s off, which was allowed for.")
         if health["time_scale"] != 1:
@@ -35,12 +41,20 @@ def print_summary(summary: dict[str, Any], folder: Path, *, shapes: bool = False
             print(f"  {name} was {health['calibration']} at the end. See events.jsonl.")
     if person := summary.get("measured_person"):
         print(
-            f"The height was taken for person {person}'s."
-            + " --height ID=METRES names another." * (people > 1)
+            f"The height that you gave was taken to be person {person}'s."
+            + " If it is someone else's, give --height ID=METRES." * (people > 1)
         )
     if hands := of_hands(summary):
         print(hands)
+    if people and not complaint(summary):
+        print("The cameras agree with each other in every frame.")
     print(f"Results are in {folder}", flush=True)
+    if people and advise:
+        place = subprocess.list2cmdline([folder]) if os.name == "nt" else shlex.quote(str(folder))
+        print(
+            f"Next, look at them with `steadypose report {place}`, or use `steadypose export {place} "
+            "--format mot`."
+        )
     if summary.get("world", {}).get("up", "z") is None:
         print(
             f"They may not have z up: {'' if 'calibrated' in summary else 'give --up, or '}"

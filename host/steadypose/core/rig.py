@@ -23,11 +23,22 @@ OTHER_UNIT = 25.0
 """A camera that is so many times as far from the others as they are apart has another unit."""
 LISTED = 12
 
+ONE_SPOT_ONLY = "the calibration was made from someone who stayed on one spot, and holds only there"
+
 
 class Rig(Mapping[str, Camera]):
     """An immutable mapping from names to cameras."""
 
-    def __init__(self, cameras: Iterable[Camera], *, surveyed: bool = False, scale_from: str = "") -> None:
+    def __init__(
+        self,
+        cameras: Iterable[Camera],
+        *,
+        surveyed: bool = False,
+        scale_from: str = "",
+        one_spot: bool = False,
+    ) -> None:
+        self.one_spot = one_spot
+        """Whether it was made from people who stayed on one spot, so that it only holds there."""
         self.surveyed = surveyed
         """Whether its world frame was set by `steadypose rig align`, so that calibrating again keeps it."""
         self.scale_from = scale_from
@@ -46,16 +57,19 @@ class Rig(Mapping[str, Camera]):
 
         Unless `posed`, cameras of which it has only the intrinsics are kept beside those that it places.
         """
-        cameras, surveyed, scale_from = layouts.load(Path(path), posed=posed)
+        cameras, surveyed, scale_from, one_spot = layouts.load(Path(path), posed=posed)
         try:
-            return cls(cameras, surveyed=surveyed, scale_from=scale_from)
+            return cls(cameras, surveyed=surveyed, scale_from=scale_from, one_spot=one_spot)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the Anipose and Pose2Sim TOML."""
         write_whole(
-            Path(path), anipose.render(self.values(), surveyed=self.surveyed, scale_from=self.scale_from)
+            Path(path),
+            anipose.render(
+                self.values(), surveyed=self.surveyed, scale_from=self.scale_from, one_spot=self.one_spot
+            ),
         )
 
     @property
@@ -110,7 +124,7 @@ class Rig(Mapping[str, Camera]):
 
     def holding(self, cameras: Iterable[Camera]) -> "Rig":
         """A rig of these cameras, in the same world."""
-        return Rig(cameras, surveyed=self.surveyed, scale_from=self.scale_from)
+        return Rig(cameras, surveyed=self.surveyed, scale_from=self.scale_from, one_spot=self.one_spot)
 
     def with_cameras(self, cameras: Iterable[Camera]) -> "Rig":
         """The same rig, with these in place of the cameras of their names."""

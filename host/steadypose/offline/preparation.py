@@ -10,7 +10,7 @@ from steadypose.calibrate.levelling import Level
 from steadypose.calibrate.units import check_picture_size
 from steadypose.calibrate.world import World, world_of
 from steadypose.core.axes import Axes
-from steadypose.core.rig import Rig, check_one_unit, check_posed
+from steadypose.core.rig import ONE_SPOT_ONLY, Rig, check_one_unit, check_posed
 from steadypose.core.scene import Event, Instant
 from steadypose.offline.clocks import with_exact_starts, with_rates, with_starts
 from steadypose.offline.preflight import Findings, preflight
@@ -67,7 +67,12 @@ class Preparation(NamedTuple):
     def summary(self) -> dict[str, Any]:
         found = {"calibrated": self.calibrated.summary()} if self.calibrated else {}
         scale_from = {"scale_from": self.rig.scale_from} if self.rig.scale_from else {}
-        return found | scale_from | {"world": self.world.summary()}
+        return (
+            found
+            | scale_from
+            | ({"one_spot": True} if self.rig.one_spot else {})
+            | {"world": self.world.summary()}
+        )
 
 
 def first_rig(files: TakeFiles) -> Rig:
@@ -118,7 +123,12 @@ def _prepared(files: TakeFiles, take: Take, *, repair: bool) -> Preparation:
     placed = replace(take, rig=world.applied(take.rig), stature=world.stature)
     placed = with_exact_starts(with_rates(placed)) if sync else placed
     rig = take.rig.with_cameras(replace(take.rig[name], delay=it.delay) for name, it in placed.rig.items())
-    return Preparation(rig, world, placed.time_scales, preflight(placed) if repair else None)
+    findings = preflight(placed) if repair else None
+    if rig.one_spot and findings and findings.changes:
+        raise InputError(
+            f"{files.calibration} does not fit this take: {ONE_SPOT_ONLY}. Leave out --calibration"
+        )
+    return Preparation(rig, world, placed.time_scales, findings)
 
 
 def prepared_take(files: TakeFiles) -> tuple[Take, World]:
@@ -131,7 +141,12 @@ def announce(files: TakeFiles, preparation: Preparation) -> None:
     """Tell the user what was found that they did not state."""
     options, world = files.options, preparation.world
     if preparation.calibrated:
-        print("Calibrated from the people.", *preparation.calibrated.report(), sep="\n  ", file=sys.stderr)
+        print(
+            "The cameras were calibrated from the people in view.",
+            *preparation.calibrated.report(),
+            sep="\n  ",
+            file=sys.stderr,
+        )
     elif world.axes != Axes(options.unit or "m", options.up or "z") or world.level.tilt_deg:
         results = "in metres" + ", with z up" * world.level.known
         print(f"By its people, {files.calibration} is {world}. Results are {results}.", file=sys.stderr)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from steadypose.core.rig import ONE_SPOT_ONLY
 from steadypose.core.scene import REASONS
 
 _RECALIBRATE = "check that the calibration is of these cameras, under these names; or leave out --calibration"
@@ -37,6 +38,8 @@ HOPELESS, FEWEST_FRAMES = 0.9, 10
 def _cause(reasons: dict[str, int], summary: dict[str, Any]) -> str:
     reason = max(reasons, key=reasons.__getitem__)
     ways_out = WAYS_OUT | WAYS_OUT_UNCALIBRATED if "calibrated" in summary else WAYS_OUT
+    if summary.get("one_spot") and "calibrated" not in summary and reason in WRONG:
+        return f"{ONE_SPOT_ONLY}. To mend that, leave out --calibration"
     if summary.get("slow_devices"):
         return f"the devices could not keep up with their cameras. To mend that, {LESS_WORK}"
     return f"{REASONS[reason]}. To mend that, {ways_out[reason]}"

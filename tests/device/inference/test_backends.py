@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from steadypose_device.inference import late_gpu
 from steadypose_device.inference.backends import Backends
 from steadypose_device.inference.engine import Unavailable
 from steadypose_device.inference.onnx_runtime import OnnxRuntime
@@ -147,3 +148,23 @@ def test_the_stand_in_catches_what_a_gpu_would_punish(stand_in, model):
         with pytest.raises(cuda.Violation, match="beyond"):
             stream.synchronize()
         del small
+
+
+def test_a_gpu_that_is_late_at_boot_is_noticed_when_it_comes(stand_in, model, monkeypatch, tmp_path):
+    def fail():
+        raise cuda.Error("no device")
+
+    with Backends() as backends:
+        backends(model)
+        assert not backends.missed_gpu
+    monkeypatch.setattr(cuda, "init", fail)
+    with Backends() as backends:
+        backends(model)
+        assert (backends.name, backends.missed_gpu) == ("cpu", True)
+    (tmp_path / "pycuda").mkdir()
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr(late_gpu, "FIRST_PAUSE_S", 0.05)
+    arrival = late_gpu.gpu_arrival()
+    assert not arrival.wait(0.5)
+    (tmp_path / "pycuda/driver.py").write_text("from unittest.mock import Mock\ninit = Device = Mock()")
+    assert arrival.wait(30)

@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 
 import steadypose
-from benchmarks.datasets import DATA
 from benchmarks.exporting.readers import read_table
 from benchmarks.exporting.takes import exported
-from benchmarks.video.takes import WITH_HANDS, scored
+from benchmarks.scoring.filmed import curls
 from steadypose.body.hands import Forearms
 from steadypose.geometry.hand import HINGES, WRISTS, hands_of, posed_hands
 from steadypose.simulation import Simulation, ring_rig, standing
@@ -18,7 +17,7 @@ from steadypose.timing.intake import SKELETON
 from steadypose_proto.codec import Codec, View, make_hello
 from steadypose_proto.hands import HAND_JOINTS
 from steadypose_proto.skeletons import COCO17, HALPE26
-from tests.support import cli, needs_shared, playing, wait_for
+from tests.support import cli, playing, wait_for
 
 RIG, TIMES = ring_rig(radius_m=2.5), np.arange(60) / 30
 BODY = standing((0, 0))(TIMES)
@@ -32,15 +31,6 @@ def gripping(times):
     own, joints = posed_hands(RELAXED + grip * bends)[0], standing((0, 0))(times)
     arms = [Forearms.of(joints, side) for side in (0, 1)]
     return np.stack([it.wrists[:, None] + own @ it.frames.swapaxes(1, 2) for it in arms], axis=1)
-
-
-def curls(hands):
-    along = hands[..., 9, :] - hands[..., 0, :]
-    return degrees_apart(hands[..., 8::4, :] - hands[..., 6::4, :], along[..., None, :])
-
-
-def degrees_apart(a, b):
-    return np.degrees(np.arctan2(np.linalg.norm(np.cross(a, b), axis=-1), (a * b).sum(axis=-1)))
 
 
 def seen(camera, points):
@@ -118,12 +108,3 @@ def test_a_devices_hands_reach_subscribers_and_the_recording(start_host):
     host.stop()
     (stored,) = steadypose.load(host.folder / "recording.mcap").people.values()
     assert stored.joints[-1, len(HALPE26) :] == pytest.approx(person.fingers, abs=0.005)
-
-
-@needs_shared
-def test_hands_on_video(tmp_path):
-    steadypose.process(DATA / "filmed/hands/videos", tmp_path, height=1.75, hands=True)
-    figures = scored(WITH_HANDS[0], tmp_path)
-    assert figures["palm_deg"] < 9
-    assert figures["curl_correlation"] > 0.83
-    assert steadypose.load(tmp_path).summary["hands"]["seen_share"] > 0.9

@@ -1,8 +1,10 @@
 """OSC and ROS 2, read by those protocols' own libraries. Everything stays on loopback."""
 
 import os
+import shutil
 import socket
 import subprocess
+import sys
 import threading
 import time
 from collections import defaultdict
@@ -120,3 +122,29 @@ def test_a_dds_reader_receives_what_the_definitions_of_each_ros_release_decode(s
 @dataclass
 class Sample:
     data: bytes
+
+
+FINDING = """
+import subprocess, sys, time
+from cyclonedds.builtin import BuiltinDataReader, BuiltinTopicDcpsParticipant
+from cyclonedds.domain import Domain, DomainParticipant
+domain = Domain(0, sys.argv[1])
+reader = BuiltinDataReader(DomainParticipant(0), BuiltinTopicDcpsParticipant)
+ours = "import time; from steadypose.outputs.feeds.dds import DdsNode; it = DdsNode(0, subnet=False);
+time.sleep(30)" with subprocess.Popen([sys.executable, "-c", ours]) as process:
+    while process.poll() is None and len(reader.read(9)) < 2:
+        time.sleep(0.1)
+    process.kill()
+print(len(reader.read(9)))
+"""
+
+
+def test_cyclone_without_a_well_known_port_finds_us_on_loopback():
+    """That is how Humble sets it up. The test has a network of its own."""
+    pytest.importorskip("cyclonedds", reason="the ros2 extra has no wheels for this Python")
+    if not shutil.which("ip") or subprocess.run(["unshare", "-rn", "true"]).returncode:
+        pytest.skip("needs ip, and a network namespace")
+    humble = """<CycloneDDS><Domain id="any"><General><Interfaces><NetworkInterface address="127.0.0.1"/>
+    </Interfaces></General><Discovery><ParticipantIndex>none</ParticipantIndex></Discovery></Domain></CycloneDDS>"""
+    alone = "unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"
+    assert subprocess.check_output([*alone, sys.executable, "-c", FINDING, humble], text=True).strip() == "2"

@@ -1,6 +1,9 @@
 """Phones as people use them: in the hand, with their own file names, and with their own kinds of file."""
 
 import logging
+import os
+import threading
+import time
 from dataclasses import replace
 from itertools import islice
 
@@ -8,7 +11,7 @@ import numpy as np
 import pytest
 
 import steadypose
-from benchmarks import soundness
+from benchmarks import bumps, soundness
 from benchmarks.datasets import DATA, shared_tool
 from steadypose import InputError, Rig
 from steadypose.calibrate.pairing import unknown_lens
@@ -21,10 +24,12 @@ from steadypose.simulation import Simulation, crowd, faults, mishaps, ring_rig, 
 from steadypose.timing.intake import widened
 from steadypose.timing.pace import too_slow
 from steadypose.timing.takes import CameraStream
+from steadypose_device.capture import sources
 from steadypose_device.capture.sources import open_video
 from steadypose_proto.codec import View
 from steadypose_proto.skeletons import COCO17
-from tests.support import lines, needs_shared, write_openpose, write_video
+from tests.host.outputs.people import strider
+from tests.support import cli, lines, needs_shared, write_openpose, write_video
 
 RING = ring_rig(4)
 RIG = RING.with_cameras(
@@ -208,3 +213,43 @@ def test_start_and_end_trim_the_results_and_keep_their_times(tmp_path):
     assert [it["frame"] for it in lines(tmp_path / "out/poses.jsonl")] == list(range(120, 181))
     with pytest.raises(InputError, match="no frames between --start and --end"):
         steadypose.process(take, tmp_path / "late", start=40, **options)
+
+
+def test_a_calibration_from_one_spot_says_so_and_repairs_no_camera_of_a_take_elsewhere(tmp_path):
+    rig, errors = ring_rig(), [faults.noise(1.0)]
+    waver = Simulation(rig, [lambda it: strider(it, belt=True)], errors)
+    write_openpose(tmp_path / "waving", waver, np.arange(180) / 30)
+    first = cli(
+        "process",
+        tmp_path / "waving",
+        "--fps",
+        30,
+        "--size",
+        "1920x1080",
+        "--no-sync",
+        "--out",
+        tmp_path / "first",
+    )
+    assert "stayed on one spot" in first.stderr
+    assert steadypose.Rig.load(tmp_path / "first/calibration.toml").one_spot
+    off = steadypose.Rig(bumps.bumped(rig, ("cam1",), 3).values(), one_spot=True)
+    off.save(tmp_path / "off.toml")
+    write_openpose(tmp_path / "walking", Simulation(rig, crowd(2, 9), errors), np.arange(180) / 30)
+    with pytest.raises(steadypose.InputError, match="stayed on one spot"):
+        steadypose.process(tmp_path / "walking", tmp_path / "next", calibration=tmp_path / "off.toml", fps=30)
+
+
+def test_a_file_that_a_cloud_drive_is_slow_to_give_is_waited_for(tmp_path, monkeypatch):
+    video = write_video(tmp_path / "clip.mkv", np.zeros((5, 48, 64, 3), np.uint8))
+    os.mkfifo(slow := tmp_path / "slow.mkv")
+    monkeypatch.setattr(sources, "STREAM_TIMEOUT_S", 0.05)
+
+    def fetch():
+        with slow.open("wb", buffering=0) as pipe:
+            for part in (video.read_bytes()[:30], video.read_bytes()[30:]):
+                time.sleep(0.3)
+                pipe.write(part)
+
+    threading.Thread(target=fetch).start()
+    with sources._open_container(f"file:{slow}", "slow") as container:
+        assert len(list(container.decode(video=0))) == 5

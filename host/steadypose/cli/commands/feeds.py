@@ -78,5 +78,11 @@ def ros2(
 
     Service()
     feed = Ros2Feed(domain, frame, subnet=subnet)
+    if not (subnet or os.environ.get("CYCLONEDDS_URI")):
+        print(
+            "It publishes to this machine only. ROS 2 Humble with Cyclone DDS then needs "
+            "ROS_LOCALHOST_ONLY=1; or add --subnet here.",
+            file=sys.stderr,
+        )
     for scene in client.subscribe(host, credential, max_age_s=max_age):
         feed.send(scene)

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from steadypose.cli.help import GroupedOptions
 from steadypose.cli.options import (
     VIEW_ADDRESS,
     Distance,
@@ -89,7 +90,7 @@ def demo(
     run_demo(out, footage.value, bump, view_address if view else None, overwrite=overwrite)
 
 
-@app.command()
+@app.command(cls=GroupedOptions)
 def process(
     context: typer.Context,
     takes: Annotated[
@@ -155,7 +156,10 @@ def process(
     motion_model: MotionModel = None,
     cluster: Cluster = None,
 ) -> None:
-    """Turn recorded takes into tracked 3D people."""
+    """Turn videos from two or more cameras into tracked 3D people.
+
+    Most takes need only: steadypose process VIDEOS --height METRES --out RESULTS
+    """
     from steadypose.cli.processing import process_takes
 
     process_takes(takes, calibration, out, *options_in(context, takes[0]), cluster, overwrite=overwrite)

@@ -7,8 +7,8 @@ import tomli_w
 from steadypose.geometry.camera import Camera, rotation_vector
 
 
-def render(cameras: Iterable[Camera], *, surveyed: bool = False, scale_from: str = "") -> str:
-    metadata = {key: it for key, it in {"surveyed": surveyed, "scale_from": scale_from}.items() if it}
+def render(cameras: Iterable[Camera], **stated: bool | str) -> str:
+    metadata = {key: it for key, it in stated.items() if it}
     return tomli_w.dumps(
         {
             # A table called "metadata" is no camera to any reader of this format.

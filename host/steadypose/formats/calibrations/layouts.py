@@ -23,6 +23,7 @@ class Calibration(NamedTuple):
     cameras: list[Camera]
     surveyed: bool = False
     scale_from: str = ""
+    one_spot: bool = False
 
 
 def load(path: Path, *, posed: bool) -> Calibration:
@@ -105,6 +106,7 @@ def _found(document: Table, name: str, *, posed: bool) -> Calibration:
         [tables.camera(str(table.get("name", title)), table) for title, table in entries],
         metadata.get("surveyed") is True,
         " ".join(str(metadata.get("scalefrom", "")).split()),
+        metadata.get("onespot") is True,
     )
 
 

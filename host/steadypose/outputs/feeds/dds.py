@@ -18,12 +18,16 @@ except ImportError:
     raise InputError('ROS 2 needs the extra of its name: pip install "steadypose[ros2]"') from None
 
 LOOPBACK = """<CycloneDDS><Domain id="any">
-<General><Interfaces><NetworkInterface address="127.0.0.1"/></Interfaces>
-<AllowMulticast>false</AllowMulticast></General>
+<General><Interfaces><NetworkInterface address="127.0.0.1" multicast="true"/></Interfaces>
+<AllowMulticast>spdp</AllowMulticast></General>
 <Discovery><ParticipantIndex>auto</ParticipantIndex><MaxAutoParticipantIndex>32</MaxAutoParticipantIndex>
 <Peers><Peer address="127.0.0.1"/></Peers></Discovery>
 </Domain></CycloneDDS>"""
-"""Cyclone's settings for finding other programs on this machine alone."""
+"""Cyclone's settings for finding other programs on this machine alone.
+
+Under Humble, Cyclone takes no well-known port, so only multicast finds it. That stays on the loopback
+interface too.
+"""
 DEPTH = 10
 """Messages kept for a reader that is slow, as ROS 2's default profile has it."""
 
