@@ -29,6 +29,7 @@ ELSEWHERE = {
     "demo": "the networks take its time: see `device`",
     "train heads": "it needs labelled pictures: see `head`",
     "ros2": "it needs a DDS network",
+    "sample": "it only copies four files",
     "cameras": "it needs cameras",
     "install": "it needs boards",
 }

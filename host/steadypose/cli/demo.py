@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import sys
 from asyncio.subprocess import PIPE, Process
 from collections.abc import Callable
@@ -86,6 +87,19 @@ def run_demo(
         _report(streamed, out)
         if view_address:
             _play_in(window, out, videos, KNOCK_S if bump else 0.0)
+
+
+def copy_footage(take: str, folder: Path) -> None:
+    if folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder} is not empty: choose a new folder")
+    source = store.footage(take)
+    folder.mkdir(parents=True, exist_ok=True)
+    for file in [*source.glob("*.mp4"), source / "Calib.qca.txt"]:
+        shutil.copyfile(file, folder / file.name)
+    print(
+        f"The videos are in {folder}. They are by David Pagnon and the Pose2Sim contributors, under "
+        "BSD-3-Clause."
+    )
 
 
 def _play_in(window: "Window", run: Path, videos: dict[str, Path], start_s: float) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from typer.core import TyperCommand, TyperGroup
 
 COMMANDS = {
-    "From videos": "demo process study",
+    "From videos": "demo sample process study",
     "Use the results": "preview report view export",
     "Run live": "cameras host status take simulate",
     "Feed other programs": "subscribe vmc osc ros2",

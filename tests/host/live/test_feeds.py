@@ -130,8 +130,9 @@ from cyclonedds.builtin import BuiltinDataReader, BuiltinTopicDcpsParticipant
 from cyclonedds.domain import Domain, DomainParticipant
 domain = Domain(0, sys.argv[1])
 reader = BuiltinDataReader(DomainParticipant(0), BuiltinTopicDcpsParticipant)
-ours = "import time; from steadypose.outputs.feeds.dds import DdsNode; it = DdsNode(0, subnet=False);
-time.sleep(30)" with subprocess.Popen([sys.executable, "-c", ours]) as process:
+ours = "import time; from steadypose.outputs.feeds import dds"
+ours += "; node = dds.DdsNode(0, subnet=False); time.sleep(30)"
+with subprocess.Popen([sys.executable, "-c", ours]) as process:
     while process.poll() is None and len(reader.read(9)) < 2:
         time.sleep(0.1)
     process.kill()

@@ -90,6 +90,17 @@ def demo(
     run_demo(out, footage.value, bump, view_address if view else None, overwrite=overwrite)
 
 
+@app.command()
+def sample(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder for the videos.")],
+    footage: Annotated[SampleFootage, typer.Option(help="Which sample take.")] = SampleFootage.TWO_PEOPLE,
+) -> None:
+    """Fetch four sample videos and their calibration, to try the other commands on."""
+    from steadypose.cli.demo import copy_footage
+
+    copy_footage(footage.value, folder)
+
+
 @app.command(cls=GroupedOptions)
 def process(
     context: typer.Context,
