@@ -8,7 +8,8 @@ from steadypose.timing.films import Film
 from steadypose_common.arrays import Floats, Indices
 
 ROUGH_S = 0.24
-"""Lags are first tried this far apart."""
+"""Lags are first tried this far apart, or nearer if that would give fewer than the next constant."""
+FEWEST_LAGS = 60
 FINE_S = 0.05
 """Around the best ones, they are then tried this far apart."""
 PEAKS = 4
@@ -24,8 +25,8 @@ SHORTEST_S = 0.7
 """A shorter overlap of two films is not compared."""
 ENOUGH = 0.6
 """An overlap counts in full from this share of the shorter film."""
-AROUND = 6
-"""A lag is held against so many rough ones on either side: a short overlap fits well at any of them."""
+AROUND_S = 1.44
+"""A lag is held against those within this time of it: a short overlap fits well at any of them."""
 
 
 def unposed_curve(a: Film, b: Film, lags: Indices, step: float) -> Floats | None:
@@ -49,15 +50,16 @@ def unposed_curve(a: Film, b: Film, lags: Indices, step: float) -> Floats | None
         best[:] = sorted([*best, (found.share * weight, found.geometry)], key=lambda it: -it[0])[:PEAKS]
         return 1 - found.share, weight
 
-    rough = lags[lags % max(round(ROUGH_S / step), 1) == 0]
+    stride = max(min(round(ROUGH_S / step), len(lags) // FEWEST_LAGS), 1)
+    rough, around = lags[lags % stride == 0], max(round(AROUND_S / step / stride), 1)
     misfits, weights = np.transpose([unexplained(lag) for lag in rough])
     if not (known := weights > 0).any():
         return None
     for again in np.argsort(-np.nan_to_num((1 - misfits) * weights), kind="stable")[: 3 * PEAKS]:
         misfits[again] = np.fmin(misfits[again], unexplained(rough[again])[0])
-    filled = np.pad(np.interp(rough, rough[known], misfits[known]), AROUND, "reflect")
+    filled = np.pad(np.interp(rough, rough[known], misfits[known]), around, "reflect")
     usual = (
-        np.interp(lags, rough, np.percentile(sliding_window_view(filled, 2 * AROUND + 1), 70, axis=1)) + 1e-9
+        np.interp(lags, rough, np.percentile(sliding_window_view(filled, 2 * around + 1), 70, axis=1)) + 1e-9
     )
 
     def relative(at: Indices, misfits: Floats, weights: Floats) -> Floats:

@@ -52,7 +52,9 @@ def run_study(
             if processed.outcome is None:
                 done_before += 1
             else:
-                count = f"{trial.task}, {len(finding.repetitions)} repetitions." * bool(finding.person)
+                count = f"{trial.task}, {(n := len(finding.repetitions))} repetition{'s' * (n != 1)}." * bool(
+                    finding.person
+                )
                 _say(
                     " ".join(
                         filter(None, [f"[{len(found)}/{len(trials)}] {trial.label}:", count, *finding.doubts])

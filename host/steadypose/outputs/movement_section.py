@@ -45,7 +45,9 @@ means over the repetitions, with the sample's standard deviation. A dashed line 
 def _person(id: int, movement: Movement, task: str) -> str:
     analysis = Analysis.of(movement, task)
     if analysis.repetitions:
-        said = f"{task.capitalize()}: {len(analysis.repetitions)} repetitions." * (task != OTHER)
+        said = f"{task.capitalize()}: {(n := len(analysis.repetitions))} repetition{'s' * (n != 1)}." * (
+            task != OTHER
+        )
     else:
         said, analysis = f"No {task} was found, since {analysis.why_none}.", Analysis.of(movement, OTHER)
     return f"<h3>person {id}</h3><p>{escape(said)}</p>{_plots(analysis)}{_tables(analysis.means())}"

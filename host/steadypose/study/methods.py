@@ -19,7 +19,8 @@ def methods_of(findings: Sequence[TrialResult], setups: Sequence[Setup], cutoff_
     )
     people = len({it.trial.participant.name for it in done})
     sentences = [
-        f"{len(done)} trials of {people} participant{'s' * (people > 1)} were filmed "
+        f"{len(done)} trial{'s' * (len(done) > 1)} of {people} participant{'s' * (people > 1)} "
+        f"{'were' if len(done) > 1 else 'was'} filmed "
         f"with {cameras} cameras, at up to {_span(round(it.rate) for it in done)} frames a second.",
         f"They were processed with steadypose {_listed(it['version'] for it in summaries)}.",
         f"The 2D keypoints came from {networks}.",

@@ -36,7 +36,7 @@ def page_of(title: str, findings: Sequence[TrialResult], methods: str) -> str:
 
 
 def _label(finding: TrialResult) -> str:
-    return escape(finding.trial.label.as_posix())
+    return escape(finding.trial.label.as_posix()).replace("/", "/<wbr>")
 
 
 def _values(task: str, findings: Sequence[TrialResult], colours: dict[str, str]) -> str:

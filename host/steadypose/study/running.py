@@ -82,7 +82,7 @@ class StudyRunner:
     def _calibrated(self, setup: Setup, placings: dict[Trial, Placing]) -> Iterator[ProcessedTrial]:
         """The trials that fail are taken out of the `placings`."""
         jobs = {self._job(it, None): it for it in placings}
-        self._say(f"TrialResult the people in the {len(jobs)} trials of set-up {setup.folder.name}.")
+        self._say(f"Finding the people in the {len(jobs)} trials of set-up {setup.folder.name}.")
         for job, error in detect_all(list(jobs), self._pool):
             del placings[jobs[job]]
             yield ProcessedTrial(jobs.pop(job), error)

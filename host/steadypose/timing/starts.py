@@ -103,11 +103,17 @@ def likely_starts(
     best = {name: heard[name] if name in heard and pinned else shift * step for name, shift in shifts.items()}
     yield from_usual(best, step)
     tried, zero = [best], dict.fromkeys(take.rig, 0.0)
-    nearby = (
-        offsets.near({name: it / step for name, it in own.items()}, STATED_S / step)
-        for own in [*stated, zero]
-    )
-    for delays in [] if heard else [*({name: it * step for name, it in own.items()} for own in nearby), zero]:
+
+    def others() -> Iterator[dict[str, float]]:
+        for own in stated:
+            shifts = offsets.near({name: it / step for name, it in own.items()}, STATED_S / step)
+            yield {name: it * step for name, it in shifts.items()}
+        # A short reach is searched more densely, which a crowd needs.
+        shifts = _Offsets.of(take, step, STATED_S, unposed).placed({}, GUESSED)
+        yield {name: it * step for name, it in shifts.items()}
+        yield zero
+
+    for delays in () if heard else others():
         if all(
             np.ptp([delays.get(name, 0) - it.get(name, 0) for name in zero]) > 2 * UNPOSED_S for it in tried
         ):
