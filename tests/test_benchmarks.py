@@ -1,4 +1,4 @@
-"""The benchmarks' scorers agree with the independent ones, and a benchmark fails when the product does."""
+"""The benchmarks' scorers agree with the independent ones, and a figure fails beyond its limit."""
 
 import json
 from pathlib import Path
