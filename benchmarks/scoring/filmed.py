@@ -142,6 +142,7 @@ class AlignedRun:
             / due
             / len(self.truth["heights"]),
             "joints_mm": 1000 * np.nanmean(errors),
+            "joints_95_mm": 1000 * np.nanpercentile(errors, 95),
             "scale_percent": 100 * abs(1 / self.world.scale - 1),
             "tilt_deg": degrees_between(self.world.rotation[:, 2], np.eye(3)[2]),
             "floor_mm": 1000 * abs(self.world.shift[2]),
