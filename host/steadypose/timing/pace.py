@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import ndimage
 
 from steadypose.fusion.tuning import MIN_SCORE
 from steadypose.timing.intake import SKELETON
@@ -75,15 +75,27 @@ def _stretches(stream: CameraStream) -> Iterator[tuple[float, Floats]]:
         frames.append(own)
 
 
+def _peaks(values: Floats, share: float) -> Iterator[tuple[int, int, int, float]]:
+    """Each peak's first and last place within this share of its prominence, its top, and that prominence.
+
+    SciPy has this too, but importing its signal package would add a tenth to the time of a short take.
+    """
+    for top in 1 + np.flatnonzero((values[1:-1] > values[:-2]) & (values[1:-1] >= values[2:])):
+        sides = [it[np.maximum.accumulate(it) <= values[top]] for it in (values[top::-1], values[top:])]
+        prominence = values[top] - max(it.min() for it in sides)
+        before, after = (int((it <= values[top] - share * prominence).argmax()) for it in sides)
+        if prominence > 0:
+            yield top - before, top + after, top, prominence
+
+
 def _slow_steps(joints: Floats, heights: Floats, period: float) -> tuple[int, str] | None:
     swings = []
     for foot in joints[:, 2].swapaxes(0, 1):
         speeds = np.pad(np.linalg.norm(np.diff(foot, axis=0), axis=1) / heights[1:], 1)
-        tops, shape = signal.find_peaks(speeds, prominence=0)
-        tops = tops[shape["prominences"] > (1 - SWINGING) * speeds[tops]]
-        _, _, firsts, lasts = signal.peak_widths(speeds, tops, rel_height=1 - SWINGING)
-        for first, last in zip(firsts.astype(int), lasts.astype(int), strict=True):
-            if math.dist(foot[first], foot[last]) > LEAST_SWING * heights[first]:
+        for first, last, top, prominence in _peaks(speeds, 1 - SWINGING):
+            last = min(last, len(foot)) - 1
+            is_swing = prominence > (1 - SWINGING) * speeds[top]
+            if is_swing and math.dist(foot[first], foot[last]) > LEAST_SWING * heights[first]:
                 swings.append((first, last))
     swings.sort()
     for at in range(len(swings) - FEWEST_STEPS + 1):
@@ -104,11 +116,9 @@ def _slow_flight(joints: Floats, heights: Floats, period: float) -> tuple[int, s
         -joints[:, 1, :, 1].mean(axis=1),
         -joints[:, 2, :, 1].max(axis=1),
     )
-    tops = signal.find_peaks(feet / height, prominence=LEAST_LEAP)[0]
-    _, _, firsts, lasts = signal.peak_widths(feet, tops, rel_height=0.7)
-    for first, last in zip(firsts.astype(int), lasts.astype(int) + 1, strict=True):
+    for first, last, _, prominence in _peaks(feet / height, 0.7):
         times = period * np.arange(last - first)
-        if times[-1] < 0.8:
+        if prominence < LEAST_LEAP or times[-1] < 0.8:
             continue
         # Whoever walks away and back rises in the picture too, but by their feet alone.
         arcs, residuals, *_ = np.polyfit(
