@@ -130,7 +130,8 @@ def wrongly_sound(seed: int) -> tuple[int, int, float]:
 
 def swaying(seed: int) -> Floats:
     """The errors of the sound frames of a rig whose every camera turns as in a hand, and sends no
-    background."""
+    background.
+    """
     rng, rig, turn_deg = np.random.default_rng(seed), ring_rig(3 + seed % 2, seed=seed), 0.6 * (1 + seed % 5)
     sways = {
         name: mishaps.together(

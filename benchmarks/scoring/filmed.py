@@ -56,7 +56,8 @@ def angles(joints: dict[str, Array]) -> dict[str, Array]:
 
 def curls(hands: Array) -> Array:
     """(..., 4) degrees from the length of the palm to each finger's last two bones, for (..., 21, 3)
-    hands."""
+    hands.
+    """
     return degrees_between(hands[..., 8::4, :] - hands[..., 6::4, :], hands[..., [9], :] - hands[..., [0], :])
 
 

@@ -1,4 +1,4 @@
-"""For our own processes: commands, and their helpers."""
+"""Plumbing for our own processes: commands, and their helpers."""
 
 import atexit
 import gc

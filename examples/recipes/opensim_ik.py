@@ -20,7 +20,8 @@ from Pose2Sim.common import read_trc
 
 MARKER_SET = "HALPE_26"
 """For every network, since OpenSim passes over the markers that a file lacks. The COCO_17 set of Pose2Sim
-0.10.49 has its right hip 30 cm too low, which bends the knees by over 50 degrees."""
+0.10.49 has its right hip 30 cm too low, which bends the knees by over 50 degrees.
+"""
 CENTRES_M = {
     "Hip": ("femur", 0, 0, 0),
     "Knee": ("femur", -0.008, -0.408, -0.003),
@@ -30,7 +31,8 @@ CENTRES_M = {
     "Wrist": ("ulna", 0.0115, -0.25, -0.0085),
 }
 """By marker, its body and its place there, on the right side. The wrist is in line with the upper arm: the
-model's forearm slants outwards, which three points cannot show."""
+model's forearm slants outwards, which three points cannot show.
+"""
 USUAL_KG = 70.0
 LEAN = 0.05
 """How far the unscaled model's shoulders are behind its hips, as a share of their height above them."""

@@ -146,8 +146,10 @@ SSD = Network(
 NETWORKS = (SSD, BLAZEPOSE_LANDMARKS)
 
 
-HUB_REPOSITORY, HUB_REVISION = "Tau-J/RTMPose", "cd4d7095f5cfc9cfc4f46289bee91ea4a1e1d9fd"
-"""RTMPose's author keeps OpenMMLab's exports there. The commit fixes the content of each file."""
+HUB_REPOSITORY = "Tau-J/RTMPose"
+"""RTMPose's author keeps OpenMMLab's exports here."""
+HUB_REVISION = "cd4d7095f5cfc9cfc4f46289bee91ea4a1e1d9fd"
+"""This commit fixes the content of each file."""
 
 
 @dataclass(frozen=True)
@@ -160,7 +162,9 @@ class Export:
     archive: str = ""
     """The zip in `HUB_REPOSITORY` that holds it."""
     sha256: str = ""
-    """Of the ONNX file in it. Its maker publishes none: this is what unrelated projects have pinned alike."""
+    """This is of the ONNX file in it. Its maker publishes none, so it is what unrelated projects have pinned
+    alike.
+    """
     rgb: bool = False
     mean: tuple[float, float, float] = (0.0, 0.0, 0.0)
     std: tuple[float, float, float] = (1.0, 1.0, 1.0)

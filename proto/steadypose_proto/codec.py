@@ -1,4 +1,4 @@
-"""Between arrays of people and the bytes of a `Frame`. `v1/steadypose.proto` states the layout."""
+"""Converts between arrays of people and the bytes of a `Frame`. `v1/steadypose.proto` states the layout."""
 
 import secrets
 from typing import NamedTuple

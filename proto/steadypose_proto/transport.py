@@ -8,7 +8,8 @@ MAX_AGE_S = 0.5
 
 LIVE_WINDOW, LIVE_ACK_EVERY = 7, 4
 """Unacknowledged live frames: enough for 60 fps over a 60 ms round trip, too few to go stale. An
-acknowledgement costs the host as much as a frame, so it sends one for every few."""
+acknowledgement costs the host as much as a frame, so it sends one for every few.
+"""
 RECORDED_WINDOW = 64
 """Unacknowledged frames of a recording: how far one device may run ahead of the slowest."""
 

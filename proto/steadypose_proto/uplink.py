@@ -18,7 +18,9 @@ from steadypose_proto.v1.steadypose_pb2_grpc import HostStub
 RETRY_PAUSE_S = 0.25
 LIVE_FAREWELL_S = 1.0  # a live device that stops does not wait longer than this for an absent host
 PICTURE_GAP_S = 0.4
-"""Between aiming pictures, at least: clock probes, which ask for them, may come in bursts."""
+"""Aiming pictures are at least this far apart, since the clock probes that ask for them may come in
+bursts.
+"""
 
 log = logging.getLogger(__name__)
 

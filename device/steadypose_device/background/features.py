@@ -20,9 +20,12 @@ CONTRAST_FLOOR = 4.0
 FEWEST_PAIRS = 15
 LENS_SLACK_PX = 4.0
 """A distorting lens may put a feature this far from a homography."""
-WINDOW_PX, LEVELS = 15, 2
-ROUND_TRIP_PX, MOST_DIFFERENCE = 0.4, 14.0
-"""A match must lead back to its start, and its mean difference in `levelled` grey must stay under this."""
+WINDOW_PX = 15
+LEVELS = 2
+ROUND_TRIP_PX = 0.4
+"""A match must lead back to within this of its start."""
+MOST_DIFFERENCE = 14.0
+"""A match's mean difference in `levelled` grey must stay under this."""
 
 _NONE: Any = None
 

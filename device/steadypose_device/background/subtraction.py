@@ -21,16 +21,22 @@ from steadypose_proto.sway import mapped
 LONGEST_SIDE = 1024
 """Larger pictures are divided by a whole number."""
 LEARNED_PICTURES = 50
-NOISE_SIGMAS, LEAST_CHANGE = 4.0, 10.0
-"""A change of colour counts beyond this much of a pixel's own noise, plus so many grey levels."""
-SHADOW, GLARE = 0.62, 1.3
-"""Between these shares of its brightness, a pixel of the same hue is only lit differently."""
+NOISE_SIGMAS = 4.0
+"""A change of colour counts beyond so many times a pixel's own noise."""
+LEAST_CHANGE = 10.0
+"""So many grey levels are added to that."""
+SHADOW = 0.62
+"""A pixel of the same hue is only in shadow down to this share of its brightness."""
+GLARE = 1.3
+"""It is only lit more strongly up to this share."""
 DARK = 60.0
 """The hue and the share of anything darker are mostly noise."""
 SPECK = 2e-4
 """Patches and holes of less than this share of the picture are noise."""
-MEMORY_S, UPKEEP_S = 60.0, 1.0
-"""How slowly the room follows changes in its light, and how often that and the camera's aim are looked at."""
+MEMORY_S = 60.0
+"""The room follows changes in its light over about this time."""
+UPKEEP_S = 1.0
+"""The light and the camera's aim are looked at this often."""
 MOVED_PX = 1.5
 
 _CLOSING = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
@@ -38,7 +44,7 @@ _SUM = np.ones((1, 3), np.float32)
 
 
 def thresholded(image: Image, time_s: float) -> Mask:
-    """For pictures that are masks already."""
+    """The outline for pictures that are masks already."""
     return (image[..., 1] > 127).view(np.uint8)
 
 

@@ -22,8 +22,10 @@ RESTART_S = 20.0
 """The helper's own time limit is shorter."""
 FRESH_S = 10.0
 """A camera that fails this soon after a restart was cut off by it. Two would else take turns for ever."""
-FIRST_PAUSE_S, LONGEST_PAUSE_S = 30.0, 3600.0
-"""Between restarts that bring no picture; it doubles. Each one also interrupts the board's other cameras."""
+FIRST_PAUSE_S = 30.0
+"""Restarts that bring no picture are this far apart at first, since each interrupts the other cameras."""
+LONGEST_PAUSE_S = 3600.0
+"""The pause doubles each time, up to this."""
 
 log = logging.getLogger(__name__)
 

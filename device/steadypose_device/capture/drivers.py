@@ -59,7 +59,7 @@ class CameraSpec:
         )
 
     def pipelines(self, *, jetson: bool) -> list[str]:
-        """To try in turn. A Jetson decodes in hardware."""
+        """The pipelines to try in turn. A Jetson decodes in hardware."""
         kind, _, rest = self.source.partition(":")
         mode = f",width={self.size[0]},height={self.size[1]}" if self.size else ""
         mode += f",framerate={round(self.frame_rate)}/1" if self.frame_rate else ""

@@ -22,10 +22,12 @@ from steadypose_device.capture.drivers import CameraSpec, Route, Stamps, open_ca
 PROCESS_NAME = "steadypose capture"
 OPENING_S = 20.0
 """For each route. It covers the process's start, and a stream whose key frames are 10 s apart."""
-HUNG_S, HUNG_FRAMES = 2.0, 4
-"""A camera that gives nothing for the longer of these has hung."""
+HUNG_S = 2.0
+"""A camera that gives nothing for this long has hung."""
+HUNG_FRAMES = 4
+"""A slow camera is also given the time of so many frames."""
 RELEASE_S = 3.0
-"""For the driver to let go of the camera. Argus may serve nobody after a client that did not."""
+"""The driver has this long to let go of the camera. Argus may serve nobody after a client that did not."""
 POLL_S = 0.05
 """How soon the process notices that it is to end."""
 ASSUMED_RATE = 30.0  # for cameras that do not say; the host measures the real rate anyway

@@ -20,7 +20,8 @@ from steadypose_common.text import natural
 
 IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 STREAM_TIMEOUT_S = 10.0
-RATE_FRAMES, RATE_TOLERANCE = 120, 0.03
+RATE_FRAMES = 120
+RATE_TOLERANCE = 0.03
 DROPPED = 1.75  # a step this many times the usual one spans a dropped frame; jitter reaches 1.5
 MISSING_TAIL_S = 0.5  # a file whose frames stop this long before its stated end was cut short
 STALE_S = 0.2

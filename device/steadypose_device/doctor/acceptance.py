@@ -32,7 +32,7 @@ RECOVERY_S = 2 * (process.OPENING_S + process.RELEASE_S) + argus.RESTART_S
 GAP_S = 0.5
 """The host calls a camera lost after this long without a frame."""
 THERMOMETER_S = 1.0
-"""Between readings, which take milliseconds."""
+"""This is the time between readings, which take milliseconds."""
 STOPPING_S = process.HUNG_S + process.RELEASE_S
 
 

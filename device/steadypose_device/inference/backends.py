@@ -29,11 +29,11 @@ class Backends(ExitStack):
         self.missed_gpu = False
         """Whether TensorRT is installed, and CUDA did not start."""
         self.verifications: dict[Path, Verification] = {}
-        """Of the networks that are on TensorRT."""
+        """These are the checks of the networks that are on TensorRT."""
 
     @property
     def name(self) -> str:
-        """Of those in use."""
+        """The names of the back ends in use."""
         return "+".join(dict.fromkeys(self._used))
 
     def __call__(self, model: Path) -> Engine:

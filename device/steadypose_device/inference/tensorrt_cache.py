@@ -16,7 +16,9 @@ from steadypose_device.inference.tensorrt_engine import TensorRT
 from steadypose_device.inference.tensorrt_plans import MAX_BATCH, Precision, build_plan
 
 MAX_DEVIATION_PX = 1.0
-"""In the network's input. FP16's rounding alone gives less than half that, and a network's own error more."""
+"""This is in the network's input. FP16's rounding alone gives less than half that, and a network's own error
+more.
+"""
 FORMAT = 3
 """Raise it whenever an entry's layout, or the way to build or check one, changes."""
 
@@ -24,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 def load_engine(model: Path, gpu: str, precisions: Sequence[Precision]) -> tuple[TensorRT, Verification]:
-    """In the first of the `precisions` that builds and agrees with the CPU.
+    """The engine, in the first of the `precisions` that builds and agrees with the CPU.
 
     An entry that is damaged, or that TensorRT will not take, is built again.
     """

@@ -1,4 +1,4 @@
-"""From the name that a user gives to a pose estimator."""
+"""The pose estimator that a user's name for it means."""
 
 import logging
 from collections.abc import Callable
@@ -49,7 +49,7 @@ def _warn_of_faces(folder: Path) -> None:
 
 
 class _Nobody:
-    """For a device that sends silhouettes alone."""
+    """The estimator for a device that sends silhouettes alone."""
 
     skeleton = COCO17
 

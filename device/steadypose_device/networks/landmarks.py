@@ -15,21 +15,29 @@ from steadypose_device.networks.detectors import sigmoid
 from steadypose_proto.skeletons import BLAZEPOSE21, BLAZEPOSE_ROWS, FLANKS, GIRDLES, LIMBS
 
 MIN_PROBABILITY = 0.5
-IN_THE_WAY, FLESH = 0.25, 0.03
-"""As shares of a crop's side: how near someone is who can hide its person, and how thick a limb is."""
+IN_THE_WAY = 0.25
+"""Someone within this share of a crop's side can hide its person."""
+FLESH = 0.03
+"""A limb is as thick as this share of a crop's side."""
 HIDDEN = 0.5
 """The factor on the score of a joint that is behind someone else."""
-CLEAR, VAGUE_SCORE = 0.55, 0.38
-"""The clarity that few made-up bodies reach, and few real ones miss. Paint can pass for a body, so a less
-clear pose behind others scores at most this: it can then join a person in 3D, and cannot start one."""
+CLEAR = 0.55
+"""Few made-up bodies reach this clarity, and few real ones miss it."""
+VAGUE_SCORE = 0.38
+"""Paint can pass for a body, so a less clear pose behind others scores at most this. It can then join a
+person in 3D, but cannot start one.
+"""
 FEWEST_JOINTS = 3
-REFINE_RADIUS, MIN_HEAT = 3, 0.45
-"""In cells of a heatmap; and the least peak that refines its joint."""
+REFINE_RADIUS = 3
+"""A joint is refined within so many cells of its heatmap."""
+MIN_HEAT = 0.45
+"""A lower peak does not refine its joint."""
 
 CROP_PX = 256
 _JOINTS = len(BLAZEPOSE_ROWS)
 _POINTS = np.array([*BLAZEPOSE_ROWS, 33, 34])  # two extra landmarks frame the body
-_LIMBS, _TRUNK = np.array(BLAZEPOSE21.pairs(LIMBS + GIRDLES + FLANKS)), np.ravel(BLAZEPOSE21.pairs(GIRDLES))
+_LIMBS = np.array(BLAZEPOSE21.pairs(LIMBS + GIRDLES + FLANKS))
+_TRUNK = np.ravel(BLAZEPOSE21.pairs(GIRDLES))
 _JUDGED = np.isin(np.arange(_JOINTS), [0, *BLAZEPOSE21.limb_joints])
 
 
@@ -55,7 +63,7 @@ class Landmarks:
 
     @property
     def corners(self) -> Floats:
-        """Of its box, as a detector would draw it: with the flesh, and without hidden joints."""
+        """The corners of its box, as a detector would draw it: with the flesh, and without hidden joints."""
         seen = self.keypoints[self.keypoints[:, 2] >= self.keypoints[:, 2].max() / 2, :2]
         flesh = FLESH * self.next_crop.side
         return np.array([seen.min(axis=0) - flesh, seen.max(axis=0) + flesh])

@@ -23,7 +23,7 @@ WELL_SEEN_M = 0.025
 SCATTER_S = 0.3
 """The time over which that is judged."""
 INFERRED_WEIGHT = 0.1
-"""Of a joint that fewer than two cameras saw."""
+"""This is the weight of a joint that fewer than two cameras saw."""
 DAMPING_S = 0.004
 """Too little to slow what is seen, and enough that what is hidden does not swing on."""
 ROUGH_STEPS_M = (0.2, 0.08)
@@ -74,7 +74,7 @@ def solver_for(
 
 
 def points_of(measured: Floats, tracked: Floats, rate: float) -> Points:
-    """Of (frames, 26, 3) triangulated joints, and the tracker's where those are NaN."""
+    """The points of (frames, 26, 3) triangulated joints, and the tracker's where those are NaN."""
     targets = np.where(np.isnan(measured), tracked, measured)
     weights = np.where(np.isnan(measured[..., 0]), INFERRED_WEIGHT, _steadiness(measured, rate))
     return Points(np.nan_to_num(targets), weights * np.isfinite(targets[..., 0]))

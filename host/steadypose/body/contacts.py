@@ -13,11 +13,15 @@ from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import HALPE26
 
 FLOOR_PERCENTILE = 25
-"""Of the heights of people's lowest points. A runner is in the air for up to half of the time."""
+"""The floor is at this percentile of the heights of people's lowest points. A runner is in the air for up to
+half of the time.
+"""
 FLOOR_TOLERANCE_M = 0.015
 """Feet that seem to be less far under the calibration's floor are taken to be on it."""
-SUNKEN_M, SUNKEN_S = 0.05, 1.0
-"""Feet that are this far under the floor for about so long are on a lower one."""
+SUNKEN_M = 0.05
+"""Feet that stay this far under the floor are on a lower one."""
+SUNKEN_S = 1.0
+"""They must stay there for about this long."""
 MISPLACED_M = 0.3
 """A calibration may put someone who is far from the others so far under the floor."""
 MOST_LIFT_M = 0.015
@@ -25,18 +29,21 @@ MOST_LIFT_M = 0.015
 STILL_M_S = {"heel": 0.25, "toe": 0.35}
 """A slower point may be planted. A heel peels off slowly, and toes leave at once."""
 STILL_SHARE = 0.08
-"""Of the body's speed, added to that: the shoe of a runner rolls and gives."""
-SUPPORT_LENIENCE, RUNNING_M_S = 2.5, 2.0
-"""The slower foot of someone who is on the ground carries them, so it may seem this many times as fast.
-That fades out towards the pace of a runner, who may be on neither foot."""
+"""This share of the body's speed is added to that, since the shoe of a runner rolls and gives."""
+SUPPORT_LENIENCE = 2.5
+"""The slower foot of someone on the ground carries them, so it may seem this many times as fast."""
+RUNNING_M_S = 2.0
+"""That lenience fades out towards this pace, since a runner may be on neither foot."""
 SPEED_BLUR_S = 0.03
 """The deviation of the Gaussian through which speeds are taken."""
 RAISED_M = 0.1
 """A point this far above the lowest of both feet bears no weight."""
 SHORTEST_CONTACT_S = 0.09
 """At the top of a jump, a foot is as still as a planted one for 0.07 s."""
-SAME_PLACE_M, LONGEST_SLIP_S = 0.04, 0.4
-"""A foot that is so near its last place again, so soon, has not moved: the network has."""
+SAME_PLACE_M = 0.04
+"""A foot that is soon so near its last place again has not moved: the network has."""
+LONGEST_SLIP_S = 0.4
+"""It must be back within this time."""
 WANDER_M = 0.06
 """A foot that gets this far from the middle of its contact has shuffled."""
 SHUFFLE_S = 0.1
@@ -178,7 +185,7 @@ def find_contacts(joints: Floats, seen: NDArray[np.bool_], rate: float) -> NDArr
 
 
 def _settle(still: NDArray[np.bool_], point: Floats, speeds: Floats, rate: float) -> None:
-    """In place: join contacts that noise broke, break those that wander, and drop the briefest."""
+    """Join contacts that noise broke, break those that wander, and drop the briefest, all in place."""
     for start, end in spans(~still):
         if start and end < len(still) and end - start <= LONGEST_SLIP_S * rate:
             path = point[start : end + 1] - point[start - 1]
@@ -199,7 +206,7 @@ def _settle(still: NDArray[np.bool_], point: Floats, speeds: Floats, rate: float
 
 
 def _peel(still: NDArray[np.bool_], heights: Floats) -> None:
-    """In place. A heel begins to rise long before it is fast."""
+    """Shorten the heels' contacts in place, since a heel begins to rise long before it is fast."""
     for start, end in spans(still):
         if end < len(still):
             down = np.flatnonzero(heights[start:end] < np.median(heights[start:end]) + PEELED_M)

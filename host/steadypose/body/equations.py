@@ -18,11 +18,13 @@ from steadypose_common.arrays import Floats
 LIMIT_M = 3.0
 """The lever of an angle beyond its range: a degree costs as much as 5 cm from a joint."""
 FLOOR_WEIGHT = 400.0
-"""Of a sole's depth under the floor, against a joint's distance: 1 mm costs as much as 2 cm."""
+"""This is the weight of a sole's depth under the floor, against a joint's distance: 1 mm costs as much as 2
+cm.
+"""
 STEP_M = 0.01
 """The lever of a step's own size, as in Levenberg's method, which keeps H positive definite."""
 LARGEST_STEP = 0.6
-"""In radians. The linear model holds no farther."""
+"""A step turns by at most so many radians. The linear model holds no farther."""
 
 _PARENTS = np.array(PARENTS)
 ON_SOLE = np.isin(np.arange(len(CARRIERS)), HEELS + TOES + SMALL_TOES)

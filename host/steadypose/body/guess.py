@@ -27,7 +27,9 @@ def bridged(values: Floats, otherwise: Floats) -> Floats:
 
 
 def first_guess(joints: Floats, physique: Physique, held: Posture | None) -> Posture | None:
-    """For (frames, 26, 3) joints, of which the first are those of `held`. None if no frame shows a trunk."""
+    """A first posture for (frames, 26, 3) joints, of which the first are those of `held`. None if no frame
+    shows a trunk.
+    """
     hips, world_from_hips = _trunk(joints, physique)
     coordinates = np.full((len(joints), len(RELAXED)), np.nan)
     coordinates[:, :3] = hips

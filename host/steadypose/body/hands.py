@@ -59,7 +59,9 @@ class Forearms(NamedTuple):
 
     @classmethod
     def of(cls, joints: Floats, side: int, rotations: Floats | None = None) -> "Forearms":
-        """From (n, 26, 3) joints. Without the forearm's `rotations`, the elbow's bend gives its twist."""
+        """The forearms, from (n, 26, 3) joints. Without the forearm's `rotations`, the elbow's bend gives its
+        twist.
+        """
         shoulder, other, elbow, wrist = (
             joints[:, it] for it in (_SHOULDERS[side], _SHOULDERS[1 - side], _ELBOWS[side], WRISTS[side])
         )

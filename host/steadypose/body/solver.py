@@ -30,14 +30,20 @@ from steadypose_proto.skeletons import HALPE26
 
 GRIP_S = 4.0
 """A planted foot's speed costs as much as the distance that it would slide in this time."""
-MOST_DEPTH_M, MOST_SLIDE_M_S = 0.002, 0.015
-"""Of a sole under the floor, and of a planted one: too little to see."""
-MOST_TURN, SLOWEST_RATE = math.radians(27), 25.0
-"""A bone that turns farther between frames reads as a flip. At lower rates it may turn in proportion."""
+MOST_DEPTH_M = 0.002
+"""A sole may be this far under the floor, which is too little to see."""
+MOST_SLIDE_M_S = 0.015
+"""A planted sole may slide this fast, for the same reason."""
+MOST_TURN = math.radians(27)
+"""A bone that turns farther between frames reads as a flip."""
+SLOWEST_RATE = 25.0
+"""At lower frame rates a bone may turn farther in proportion."""
 MOST_EXTRA_STEPS = 10
 """For slowing such turns, and for settling the feet. Few tracks need more than three."""
-FIRST_RESTRAINT_M, FIRMER = 0.08, 3.0
-"""The lever with which too fast a turn is damped at first, and the growth of its weight from then on."""
+FIRST_RESTRAINT_M = 0.08
+"""Too fast a turn is first damped with this lever."""
+FIRMER = 3.0
+"""Its weight then grows by this factor each time."""
 SHARED_S = 0.05
 """Frames within about this time of each other share what they show of a joint."""
 USUAL_NOISE_M = 0.01

@@ -18,8 +18,10 @@ from steadypose.repair.schur import PARAMETERS, SHIFT, TURN, ZOOM
 from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import Skeleton
 
-CAMERA_BOUND, JOINT_BOUND = 3.0, 2.2
-"""A stated error is so many times the root mean square one. The cameras' must all hold at once."""
+CAMERA_BOUND = 3.0
+"""A camera's stated error is so many times the root mean square one, since all must hold at once."""
+JOINT_BOUND = 2.2
+"""This is the same factor for the joints' stated error."""
 MOST_SAMPLES = 12.0
 """Some of a network's errors are the same at every place, which bounds what more places can bring."""
 
@@ -32,7 +34,7 @@ class CameraQuality(NamedTuple):
     """Median reprojection error."""
     turn_deg: float
     place: float
-    """In the units of the solution."""
+    """This is in the units of the solution."""
     focal_share: float
 
 
@@ -52,7 +54,7 @@ def independent_share(fit: Fit, evidence: Evidence) -> float:
 
 
 def covariance_of(fit: Fit, evidence: Evidence, priors: Floats) -> Floats:
-    """Of all the cameras' parameters."""
+    """The covariance of all the cameras' parameters."""
     gain = np.eye(len(priors)) + independent_share(fit, evidence) * priors @ fit.reduced.information
     return np.asarray(np.linalg.solve(gain, priors), float)
 

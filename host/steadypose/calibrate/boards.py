@@ -17,15 +17,19 @@ from steadypose_common.errors import InputError
 from steadypose_common.text import parse_file
 
 MARKER_SHARE = 0.75
-FEWEST_CORNERS, FEWEST_VIEWS, MOST_VIEWS = 6, 5, 60
+FEWEST_CORNERS = 6
+FEWEST_VIEWS = 5
+MOST_VIEWS = 60
 MOVED = 0.01
-"""As a share of the picture's diagonal: a board that has moved less shows nothing new."""
+"""A board that has moved by less than this share of the picture's diagonal shows nothing new."""
 LEAST_TILT_DEG = 10.0
 """A board that always faces one way cannot tell focal length from distance."""
 MOST_ERROR = 0.002
-"""Of the reprojection, as a share of the picture's diagonal."""
-FOCAL_SIGMA, K3_SIGMA = 0.03, 0.05
-"""The most uncertainty of a focal length, as a share; and of a k3 that is kept, as it rules the corners."""
+"""The reprojection error may be at most this share of the picture's diagonal."""
+FOCAL_SIGMA = 0.03
+"""A focal length may be uncertain by at most this share."""
+K3_SIGMA = 0.05
+"""A k3 is kept only if it is this certain, since it rules the corners."""
 BENT = 0.3
 """Perspective and a lens change the step from corner to corner by less than this share."""
 
@@ -54,7 +58,7 @@ class Board:
 
     @classmethod
     def load(cls, path: Path) -> "Board":
-        """From Caliscope's `charuco.toml`, or the `config.toml` that holds it."""
+        """The board from Caliscope's `charuco.toml`, or the `config.toml` that holds it."""
 
         def board(text: str) -> Board:
             try:
@@ -124,7 +128,7 @@ class Board:
         return np.column_stack([column + 1, self.squares[1] - 1 - row, 0 * row]).astype(float) * self.square_m
 
     def drawn(self, square_px: int) -> Image:
-        """With a white margin of half a square."""
+        """The board's picture, with a white margin of half a square."""
         across, down = self.squares
         if self.charuco:
             image = self._pattern().generateImage((across * square_px, down * square_px))

@@ -14,8 +14,10 @@ STRAIGHT = 0.97
 """Someone stands straight if the way from shoulder to ankle is this share of that through hip and knee."""
 LIVELY_S = 0.3
 """Motion is judged over this time, which noise cannot fake."""
-MOST_LIVELY, PRESENCE = 0.3, 0.03
-"""Limbs count up to the first speed, in heights a second. Merely being there counts as the second."""
+MOST_LIVELY = 0.3
+"""Limbs count up to this speed, in heights a second."""
+PRESENCE = 0.03
+"""Merely being there counts as this speed."""
 
 
 def mean_of_known(values: Floats, axis: int) -> Floats:

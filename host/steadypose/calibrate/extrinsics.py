@@ -34,22 +34,33 @@ from steadypose_common.arrays import Floats
 from steadypose_common.errors import InputError
 from steadypose_proto.skeletons import Skeleton
 
-CLIP_INSTANTS, MOST_CLIPS = 25, 16
-"""A long take is sampled in clips, since tracking needs consecutive instants."""
-PAIRS_TRIED, PAIRS_COMPARED, STARTS = 60, 6, 3
-"""Of camera pairs: at most so many are solved, until so many are good, and the best few are built on."""
+CLIP_INSTANTS = 25
+"""A long take is sampled in clips of so many instants, since tracking needs consecutive ones."""
+MOST_CLIPS = 16
+"""At most so many clips are taken."""
+PAIRS_TRIED = 60
+"""At most so many pairs of cameras are solved."""
+PAIRS_COMPARED = 6
+"""The search stops once so many pairs are good."""
+STARTS = 3
+"""A rig is built on each of so many best pairs."""
 FOUND = 0.25
 """The least score of a camera that has been found among the people."""
 WORTH_TRYING = 0.1
 """A camera that scores less anywhere does not see the others' people."""
 LOOSE = np.array([0.2] * 3 + [1.0] * 3 + [0.05, 0.4, 0.2])
-ROUGH_DETECTIONS, FINE_DETECTIONS = 600, 3000
-"""In an adjustment, to which each camera adds a fiftieth."""
+ROUGH_DETECTIONS = 600
+"""A rough adjustment uses so many detections. Each camera adds a fiftieth."""
+FINE_DETECTIONS = 3000
+"""A fine adjustment uses so many."""
 NOWHERE = np.array([0.0, 0.0, 200.0])
 """Where a camera waits, facing away, until it is found."""
-MOST_TURN_DEG, MOST_PLACE, MOST_JOINTS_M = 6.0, 0.12, 0.12
-"""Bounds that are refused: of a camera's turn and of its place as a share of its distance, where the lenses
-are known; and of the people's joints."""
+MOST_TURN_DEG = 6.0
+"""With known lenses, a camera whose aim is less sure than this is refused."""
+MOST_PLACE = 0.12
+"""So is one whose place is less sure than this share of its distance."""
+MOST_JOINTS_M = 0.12
+"""A calibration that may move people's joints by more than this is refused."""
 MOST_JOINTS_OF_PAIR_M = 0.08
 """The same for two cameras, whose wrong lenses nothing contradicts, so that a wide bound is none."""
 SOUND_SHARE = 0.7
@@ -97,7 +108,9 @@ def solve_extrinsics(
     unknown: Collection[str] = (),
     fixed: Collection[str] = (),
 ) -> Solution:
-    """Of the `unknown` cameras' lenses only the size counts. Poses are ignored, but for the `fixed` ones'."""
+    """Solve the rig. Only the size counts of `unknown` cameras' lenses, and only the `fixed` cameras'
+    poses.
+    """
     problem = _Problem(skeleton, instants, set(unknown), set(fixed))
     rig = Rig(it if it.name in fixed else it.posed(np.eye(3), NOWHERE) for _, it in sorted(lenses.items()))
     refusals = []

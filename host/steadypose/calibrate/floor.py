@@ -15,8 +15,12 @@ from steadypose.repair.evidence import Evidence
 from steadypose_common.arrays import Floats
 from steadypose_common.errors import InputError
 
-ANKLE_HEIGHT, HIP_HEIGHT, STEP_HEIGHT = 0.045, 0.53, 0.06
-"""These are shares of a person's height. Ground that rises by more than the last is not flat."""
+ANKLE_HEIGHT = 0.045
+"""An ankle is this share of a person's height above the floor."""
+HIP_HEIGHT = 0.53
+"""The hips are at this share of it."""
+STEP_HEIGHT = 0.06
+"""Ground that rises by more than this share is not flat."""
 MOST_TILT_DEG = 5.0
 """An up with a wider bound than this counts as unknown."""
 FEWEST_STRAIGHT = 10

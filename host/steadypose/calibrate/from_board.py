@@ -22,14 +22,18 @@ from steadypose.geometry.registration import Similarity
 from steadypose_common.arrays import Floats
 from steadypose_common.errors import InputError
 
-FEWEST_SHARED, MOST_POSES = 5, 120
-"""A camera must see the board together with another so often. The adjustment takes at most so many poses."""
+FEWEST_SHARED = 5
+"""A camera must see the board together with another so often."""
+MOST_POSES = 120
+"""The adjustment takes at most so many poses of the board."""
 CLEARLY_BETTER = 0.4
 """Clips count as started apart if that leaves at most this share of the misfit between two cameras."""
 LEAST_OVERLAP = 0.3
 """A start is tried only if the two cameras then share this much of the board's time in the shorter one."""
-DELAY_S, ZOOM = 0.05, 0.05
-"""A change in a camera's start, or in an unknown focal length, costs a pixel at this size."""
+DELAY_S = 0.05
+"""A change of this size in a camera's start costs as much as a pixel."""
+ZOOM = 0.05
+"""So does a change of this share in an unknown focal length."""
 
 
 class BoardTrack(NamedTuple):

@@ -26,8 +26,10 @@ MOST_MEASURED = 8
 """So many people are measured, from the main subject down."""
 ADULTS_WITHIN = 0.15
 """An adult's height is the typical one to within this share."""
-FLOOR_BY_OUTLINE_M, FLOOR_BY_ANKLES_M = 0.025, 0.06
-"""These bound the floor's height under the middle of the take."""
+FLOOR_BY_OUTLINE_M = 0.025
+"""The soles' outlines give the floor's height to within this, under the middle of the take."""
+FLOOR_BY_ANKLES_M = 0.06
+"""The ankles alone give it to within this."""
 AXES = ("facing", "walk")
 """The y axis runs as the main subject mostly faces, or walks. A camera's name puts x towards that camera."""
 
@@ -189,7 +191,9 @@ def calibrated(
     surveyed: Rig | None = None,
     pictures: Pictures | None = None,
 ) -> Calibrated:
-    """From `sampled` instants. An earlier `surveyed` rig gives its frame. An `InputError` has the way out."""
+    """A calibration from `sampled` instants. An earlier `surveyed` rig gives its frame. An `InputError` has
+    the way out.
+    """
     height_m, distance, axes, floor_m = yardstick or Yardstick()
     rig, evidence, accuracy = solve_extrinsics(lenses, SKELETON, instants, unknown)
     if surveyed:

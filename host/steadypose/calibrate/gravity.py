@@ -15,26 +15,39 @@ from steadypose.geometry.camera import Camera
 from steadypose.geometry.kinematics import unit
 from steadypose_common.arrays import Floats, Indices
 
-SIDE_LEAN, FORWARD_LEAN = np.radians(1.5), np.radians(4.0)
-"""Someone who stands straight and faces one way tends to lean by so much."""
-BENT_SIDE_LEAN, BENT_FORWARD_LEAN = np.radians(3.0), np.radians(25.0)
-"""These are the same for someone who stoops, squats or sits."""
+SIDE_LEAN = np.radians(1.5)
+"""Someone who stands straight and faces one way tends to lean sideways by so much."""
+FORWARD_LEAN = np.radians(4.0)
+"""They tend to lean forwards by so much."""
+BENT_SIDE_LEAN = np.radians(3.0)
+"""Someone who stoops, squats or sits tends to lean sideways by so much."""
+BENT_FORWARD_LEAN = np.radians(25.0)
+"""They tend to lean forwards by so much."""
 HEADINGS = 6
 """A person's errors hardly change until they turn, so they count once for each of so many headings."""
 ROLL = np.radians(2.5)
 """A camera is usually mounted with its rows or its columns level to within this."""
-FALL_S, GRAVITY_M_S2, FALL_TOLERANCE = 0.3, 9.81, 0.25
-"""A body falls freely if it keeps the acceleration of gravity, to within that share, for this time."""
+FALL_S = 0.3
+"""A body falls freely if it keeps the acceleration of gravity for this time."""
+GRAVITY_M_S2 = 9.81
+FALL_TOLERANCE = 0.25
+"""Its acceleration may be off by this share."""
 FALL_LEAN = np.radians(3.0)
 """Swinging limbs make a fall seem to lean by so much."""
-LINE_PX, LINE_LEAN = 0.7, np.radians(0.5)
-"""The ends of a line are found to within the first, and the line itself is upright to within the second."""
-LINE_SEARCH, FEWEST_LINES = np.radians(12.0), 6
-"""A camera's lines count if so many of them agree on an up that is at most so far from the expected one."""
+LINE_PX = 0.7
+"""The ends of a line are found to within this."""
+LINE_LEAN = np.radians(0.5)
+"""An upright line in a room is upright to within this."""
+LINE_SEARCH = np.radians(12.0)
+"""Up is sought among the lines within this angle of the expected one."""
+FEWEST_LINES = 6
+"""A camera's lines count if so many of them agree."""
 CAMERA_AIM = np.radians(0.7)
 """All the lines of one camera share at least this error in its calibration."""
-FOOT_SD, PATCH = 0.015, 0.3
-"""The planted ankles on one patch of floor are off by the first, and the second is its size, in heights."""
+FOOT_SD = 0.015
+"""The planted ankles on one patch of floor are off by this share of a height."""
+PATCH = 0.3
+"""A patch is this share of a height across."""
 FLOOR_SLOPE = np.radians(0.4)
 """A floor that passes for level may slope by so much, or seem to by a network's steady errors."""
 BOUND_SDS = 2.5
@@ -49,7 +62,7 @@ class Testimony(NamedTuple):
 
     @classmethod
     def of_normal(cls, normals: Floats, deviation: Floats) -> "Testimony":
-        """From (n, 3) directions that are upright."""
+        """The witness of up, from (n, 3) directions that are upright."""
         across = np.linalg.svd(normals[:, None])[2][:, 1:] if len(normals) else np.empty((0, 2, 3))
         return cls(across.reshape(-1, 3), np.repeat(deviation, 2))
 
@@ -139,7 +152,7 @@ def by_mounts(cameras: Iterable[Camera], guess: Floats) -> Testimony:
 
 
 def by_lines(ends: Floats, pixel: float, guess: Floats, aim: float = 0.0) -> Testimony:
-    """From one camera's (lines, 2, 3) rays to the ends of straight edges.
+    """The witness of up, from one camera's (lines, 2, 3) rays to the ends of straight edges.
 
     A `pixel` spans so many radians, and the camera's `aim` has this standard deviation.
     """

@@ -17,12 +17,23 @@ from steadypose_common.arrays import Floats
 
 TRUNK_AND_LEG = 0.78
 """This share of a person's height lies between the joints of a shoulder and an ankle."""
-BY_OUTLINE, BY_BONES, BY_SOME_BONES = 0.025, 0.07, 0.12
-"""A height that is measured in each of these ways is right to within this share."""
-LOOKS, FEWEST_LOOKS, LOOK_S = 8, 5, 4.0
-"""Each camera looks at a person's so many straightest instants, within this time of their first."""
-CROP, HEAD, SHOE = 0.68, 0.055, 0.02
-"""These are half a crop's side, a head's radius, and how far a shoe reaches beyond its joints, in heights."""
+BY_OUTLINE = 0.025
+"""A height from crown to sole is right to within this share."""
+BY_BONES = 0.07
+"""A height from the lengths of trunk and legs is right to within this share."""
+BY_SOME_BONES = 0.12
+"""With only some of those bones, it is right to within this share."""
+LOOKS = 8
+"""Each camera looks at so many of a person's straightest instants."""
+FEWEST_LOOKS = 5
+LOOK_S = 4.0
+"""Those instants lie within this time of their first."""
+CROP = 0.68
+"""Half a crop's side is this share of a height."""
+HEAD = 0.055
+"""A head's radius is this share of a height."""
+SHOE = 0.02
+"""A shoe reaches this share of a height beyond its joints."""
 EAR_TO_CROWN = 0.075
 """This is the usual share of a height."""
 ASTRAY = 0.06

@@ -1,4 +1,6 @@
-"""At which lags two cameras without poses show the same people: where one epipolar geometry explains most."""
+"""The lags at which two cameras without poses show the same people: where one epipolar geometry explains
+most.
+"""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -30,7 +32,7 @@ AROUND_S = 1.44
 
 
 def unposed_curve(a: Film, b: Film, lags: Indices, step: float) -> Floats | None:
-    """As `misfit_curve`: at each lag, what no geometry explains, as a share of that at the lags around."""
+    """A `misfit_curve` of what no geometry explains at each lag, as a share of that at the lags around."""
     own_a, own_b = np.unique(a.frames), np.unique(b.frames)
     pairings = len(a.frames) * len(b.frames) / max(len(own_a) * len(own_b), 1)
     guesses = min(max(round(GUESSES_A_PAIRING * pairings), FEWEST_GUESSES), MOST_GUESSES)
@@ -39,7 +41,7 @@ def unposed_curve(a: Film, b: Film, lags: Indices, step: float) -> Floats | None
     best: list[tuple[float, Floats]] = []
 
     def unexplained(lag: int, effort: int = 1) -> tuple[float, float]:
-        """And how far that counts."""
+        """The share that is unexplained, and how far that counts."""
         shared = np.intersect1d(own_a, own_b - lag, assume_unique=True)
         if len(shared) * step <= SHORTEST_S:
             return np.nan, 0.0

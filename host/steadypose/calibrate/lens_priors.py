@@ -18,8 +18,12 @@ DIFFERENT_SDS = 2.0
 """Two lenses whose focal lengths are fewer standard deviations apart are of one make."""
 ALIKE = {ZOOM: 0.007, BEND: 0.015}
 """How far the logarithms of focal lengths, and the distortions, of one make lie from their mean."""
-BARREL_SDS, PINCUSHION_SDS, DELAY_SDS = 3.0, 5.0, 2.5
-"""The standard deviations from which each is believed. Few ordinary lenses have pincushion distortion."""
+BARREL_SDS = 3.0
+"""Barrel distortion is believed from so many standard deviations."""
+PINCUSHION_SDS = 5.0
+"""Few ordinary lenses have pincushion distortion, so it needs more."""
+DELAY_SDS = 2.5
+"""A delay is believed from so many."""
 
 
 class Simplified(NamedTuple):
@@ -28,7 +32,7 @@ class Simplified(NamedTuple):
     rig: Rig
     loose: Floats
     spreads: Floats
-    """Of lenses about the mean of their make."""
+    """These are the spreads of lenses about the mean of their make."""
 
 
 def simplified(rig: Rig, priors: Floats, covariance: Floats, unknown: Collection[str]) -> Simplified:

@@ -32,12 +32,12 @@ _TRUNK = [LAYOUT.indices((f"left_{name}", f"right_{name}")) for name in ("should
 
 class Level(NamedTuple):
     change: Similarity
-    """To a world with z up, as far as that is known."""
+    """This leads to a world with z up, as far as that is known."""
     axis: Axis
     """The calibration's axis that is nearest to up."""
     known: bool = True
     tilt_deg: float = 0.0
-    """Between that axis and up, if the world was levelled."""
+    """This is the angle between that axis and up, if the world was levelled."""
 
     @classmethod
     def along(cls, axis: Axis, *, known: bool = True) -> "Level":

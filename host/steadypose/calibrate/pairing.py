@@ -20,20 +20,24 @@ from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import Skeleton
 
 INSTANTS = 48
-GUESSES, PAIRINGS_A_GUESS = 400, 2
-POLISHED, POLISH_ROUNDS = 6, 5
+GUESSES = 400
+PAIRINGS_A_GUESS = 2
+POLISHED = 6
+POLISH_ROUNDS = 5
 FEWEST_JOINTS = 8
-USUAL_FOCAL_LENGTH, FOCAL_LENGTHS = 0.75, (0.35, 0.6, 1.0, 1.7)
-"""As shares of a picture's longer side: a phone's; and those that are tried, from 110 to 33 degrees."""
+USUAL_FOCAL_LENGTH = 0.75
+"""A phone's focal length is about this share of its picture's longer side."""
+FOCAL_LENGTHS = (0.35, 0.6, 1.0, 1.7)
+"""These shares are tried, which give views from 110 to 33 degrees."""
 MISFIT = 0.05
 """Mean epipolar distance, as a share of a person's size in the picture, of someone else."""
 
 
 class Pair(NamedTuple):
     first: Camera
-    """At the origin, unturned."""
+    """This camera is at the origin, unturned."""
     second: Camera
-    """At a distance that makes the people of ordinary size."""
+    """This camera is at a distance that makes the people of ordinary size."""
     score: float
     """How many people it explains in an instant, less where the cameras look along one line."""
 
@@ -81,7 +85,9 @@ def _spread(rays: Floats, weights: Floats) -> Floats:
 
 
 def _pairings(a: Film, b: Film, lag: int, instants: int) -> tuple[_Pairings, int]:
-    """In at most so many instants, spread over those with people in both films; and their number."""
+    """The pairings in at most so many instants, spread over those with people in both films; and their
+    number.
+    """
     shared = np.intersect1d(a.frames, b.frames - lag)
     shared = shared[:: len(shared) // instants + 1]
     ours, theirs = np.flatnonzero(np.isin(a.frames, shared)), np.flatnonzero(np.isin(b.frames - lag, shared))
@@ -136,7 +142,7 @@ def matching(
     guesses: int = GUESSES,
     known: Sequence[Floats] = (),
 ) -> Matching | None:
-    """Of two unturned cameras. It needs neither's lens, but for strong distortion.
+    """The matching of two unturned cameras. It needs neither's lens, but for strong distortion.
 
     Geometries that are `known` from other lags are tried beside the guesses.
     """
@@ -187,7 +193,9 @@ def pair_up(
 def _posed(
     found: Matching, traced: tuple[Camera, Camera], lenses: tuple[Camera, ...]
 ) -> tuple[Pair, float] | None:
-    """With these lenses in place of those that traced the rays; and how inhuman the bones then are."""
+    """The pair with these lenses in place of those that traced the rays; and how inhuman the bones then
+    are.
+    """
     matched = found.pairings
     usable = (matched.weights > 0) & (np.minimum(matched.a[..., 2], matched.b[..., 2]) > 0.1)
     if usable.sum() < 4 * FEWEST_JOINTS:

@@ -17,13 +17,15 @@ from steadypose_common.arrays import Floats
 from steadypose_common.errors import InputError
 
 MOST_MISFIT = 0.05
-"""Of any point, as a share of the points' extent."""
+"""No point may miss by more than this share of the points' extent."""
 THINNEST = 0.05
 """Points whose width is a lesser share of their length lie on a line."""
 LARGEST_SCALE = 20.0
 """A calibration that seems this much too small is more likely met by points in inches or smaller units."""
-UNMOVED_DEG, UNMOVED_SHARE = 2.0, 0.03
-"""How far two calibrations may differ on a camera that has not moved: in aim, and in the rig's size."""
+UNMOVED_DEG = 2.0
+"""Two calibrations may differ by this in the aim of a camera that has not moved."""
+UNMOVED_SHARE = 0.03
+"""They may differ by this share of the rig's size in its place."""
 
 
 class Survey(NamedTuple):
@@ -113,7 +115,9 @@ def onto(rig: Rig, earlier: Rig) -> tuple[Similarity, list[str]]:
 
 
 def between_cameras(pairs: list[tuple[Camera, Camera]]) -> Similarity:
-    """From the frame of each pair's first camera to that of its second, by their places and axes."""
+    """The similarity from the frame of each pair's first camera to that of its second, by their places and
+    axes.
+    """
 
     def places_and_directions(cameras: tuple[Camera, ...]) -> tuple[Floats, Floats]:
         places = np.array([camera.centre for camera in cameras])

@@ -18,18 +18,26 @@ from steadypose.timing.intake import SKELETON
 from steadypose.timing.takes import KEPT_VIEWS, Take
 from steadypose_common.errors import InputError
 
-STEP_S, INSTANTS, SAMPLES = 0.1, 20, 10
-"""A sample is so many instants, this far apart. Where one shows too little, the next is tried."""
-EXPLAINED, CLEARLY = 0.15, 3.0
-"""The right unit explains this share of the detections, and so many times more than any other."""
+STEP_S = 0.1
+"""The instants of a sample are this far apart."""
+INSTANTS = 20
+"""A sample has so many instants."""
+SAMPLES = 10
+"""Where a sample shows too little the next is tried, up to so many."""
+EXPLAINED = 0.15
+"""The right unit explains at least this share of the detections."""
+CLEARLY = 3.0
+"""It also explains so many times more than any other."""
 MOST = 0.6
 """With a lesser share, it may be only the smallest or the largest people who pass as human."""
 ODD_SCALES = 2.0 ** np.arange(-12, 6)
 USUAL_HEIGHTS_M = (0.95, 2.25)
 PICTURE_SCALES = (1 / 2, 1 / 3, 1 / 4, 2 / 3, 3 / 4, 3 / 8, 4 / 3, 3 / 2, 2.0, 3.0)
-"""Between usual picture sizes."""
-SOUND_MISFIT_M, TIGHTER = 0.08, 0.6
-"""Other sizes are tried above this error, which unmatched detections raise. One must leave this share."""
+"""These are the ratios between usual picture sizes."""
+SOUND_MISFIT_M = 0.08
+"""Other sizes are tried above this error, which unmatched detections raise."""
+TIGHTER = 0.6
+"""Another size must leave at most this share of the error."""
 SEEN_SCORE = 0.3
 """Only joints with this score say how large their pictures were."""
 BEYOND_PICTURE = 0.1
@@ -48,7 +56,7 @@ class Scale(NamedTuple):
 
 class _Found(NamedTuple):
     share: float
-    """Of the detections, that make people of human size."""
+    """This share of the detections make people of human size."""
     height_m: float
     error_m: float
 

@@ -18,8 +18,10 @@ from steadypose.offline.videos import DetectionJob, open_footage
 from steadypose_common.errors import InputError
 from steadypose_common.progress import progress_bars
 
-LOOKS_HZ, LONGEST_S = 15.0, 180.0
-"""The board is sought about so often, in at most so much of each video."""
+LOOKS_HZ = 15.0
+"""The board is sought about so often."""
+LONGEST_S = 180.0
+"""At most so much of each video is searched."""
 
 
 def calibrate_by_board(

@@ -47,7 +47,7 @@ if TYPE_CHECKING:
 
 KNOCK_S = 0.6
 NICENESS = 10
-"""Of the devices while kernels compile: they can get only so far ahead of a host that waits for those."""
+"""The devices have this niceness while kernels compile, since they can only get so far ahead of the host."""
 
 Attach = Callable[[Hub], None] | None
 

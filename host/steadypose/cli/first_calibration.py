@@ -16,8 +16,10 @@ from steadypose.offline.take_files import TakeFiles
 from steadypose_common.errors import InputError
 from steadypose_common.progress import progress_bars
 
-LENS_PICTURES, BOARD_PICTURES = 200, 10
-"""How many of a video's pictures are searched: for a lens, and for a board that lies still."""
+LENS_PICTURES = 200
+"""So many of a video's pictures are searched for a lens."""
+BOARD_PICTURES = 10
+"""So many are searched for a board that lies still."""
 
 
 def calibrate(

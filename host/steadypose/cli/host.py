@@ -41,7 +41,7 @@ from steadypose_proto.channels import check_address
 __all__ = ["HostSettings", "run_host"]
 
 POLL_S = 0.1
-"""Between looks at the job that places cameras."""
+"""This is the time between looks at the job that places cameras."""
 RUNS = Path("steadypose-runs")
 
 log = logging.getLogger(__name__)
@@ -96,7 +96,7 @@ async def _serve(settings: HostSettings, out: Path, system: Service) -> None:
 
 
 def _repair_history(settings: HostSettings, out: Path) -> RepairHistory | None:
-    """Of the user's calibration, or else of the one that an earlier start made."""
+    """The history of the user's calibration, or else of the one that an earlier start made."""
     if not (settings.calibration or (out / CALIBRATION).exists()):
         return None
     calibration = settings.calibration or out / CALIBRATION

@@ -75,7 +75,8 @@ class LocalDevices(ExitStack):
 
     def tend(self, hub: LinkManager) -> None:
         """Restart each device that has ended. Raises `InputError` if one refuses its settings from the
-        start."""
+        start.
+        """
         for device in self._devices:
             device.has_streamed |= device.name in hub.links
             if device.process.poll() is None or device.listener.is_alive():

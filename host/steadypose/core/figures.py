@@ -16,7 +16,7 @@ _BONES = np.array(HALPE26.pairs(GIRDLES + FLANKS + LIMBS + FEET + _NECK))
 
 
 def stick_figure(joints: Floats) -> tuple[Floats, list[int]]:
-    """From HALPE-26: the (points, 3) ends of the known bones, and two indices into them for each bone."""
+    """The (points, 3) ends of the known bones of HALPE-26 joints, and two indices into them for each bone."""
     used, ends = _figure_of(np.isfinite(joints[:, 0]).tobytes())
     return joints[used], ends
 

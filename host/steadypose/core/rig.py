@@ -79,7 +79,7 @@ class Rig(Mapping[str, Camera]):
 
     @property
     def digest(self) -> str:
-        """Of the cameras and not of their file, which may be saved again in another way."""
+        """A digest of the cameras and not of their file, which may be saved again in another way."""
         parts = [
             (
                 name,

@@ -122,7 +122,7 @@ class ZoneEvent(NamedTuple):
 
 
 class Health(NamedTuple):
-    """Of a camera's calibration."""
+    """The health of a camera's calibration."""
 
     state: str
     """`sound`, `suspect`, `undecided` or `blocked`."""
@@ -135,7 +135,7 @@ CHANGES = ("repaired", "refined", "delayed", "mirrored", "undone")
 
 
 def state_after(event: Event, state: str) -> str:
-    """Of its camera's calibration, given the state before."""
+    """The state of its camera's calibration, given the state before."""
     if event.kind in ("suspect", "undecided", "blocked"):
         return "suspect" if state == "suspect" else event.kind
     return "sound" if event.kind in ("cleared", "repaired", "mirrored", "undone") else state

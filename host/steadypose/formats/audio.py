@@ -10,7 +10,9 @@ from steadypose_common.slow_motion import slowed_by
 
 
 def sound_track(path: Path, rate_hz: int, longest_s: float) -> Singles | None:
-    """In mono, from the time of the first picture on. None if it has none that is readable and in time."""
+    """The sound in mono, from the time of the first picture on. None if it has none that is readable and in
+    time.
+    """
     import av  # slow to import
 
     try:

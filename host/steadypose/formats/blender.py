@@ -47,7 +47,8 @@ def program() -> Path:
 
 def convert(source: Path, target: Path, rate: float = 30.0) -> None:
     """An FBX file becomes a glb file without its animations, and a glb file an FBX file at this frame
-    rate."""
+    rate.
+    """
     if not source.is_file():
         raise InputError(f"{source}: no such file")
     blender = program()

@@ -17,12 +17,17 @@ BONES_M = dict(
         strict=True,
     )
 )
-"""Of a typical adult."""
-SEEN, FEWEST_BONES = 0.2, 5
-SLACK_M, FORESHORTENED = 0.15, 0.4
-"""Added to lengths, so that noise does not count on short bones; and the least that views leave of one."""
-HUMAN, CLEARLY = 0.3, 2.0
-"""The most misfit of bodies in their right layout; and the factor by which any other must be worse."""
+"""These are the bones of a typical adult."""
+SEEN = 0.2
+FEWEST_BONES = 5
+SLACK_M = 0.15
+"""This is added to lengths, so that noise does not count on short bones."""
+FORESHORTENED = 0.4
+"""The views leave at least this share of a bone's length."""
+HUMAN = 0.3
+"""Bodies in their right layout misfit by at most this."""
+CLEARLY = 2.0
+"""Any other layout must be worse by this factor."""
 
 
 class Layout(NamedTuple):

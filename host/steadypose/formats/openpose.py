@@ -89,7 +89,9 @@ def _listed(entries: Iterable[os.DirEntry[str]]) -> tuple[Any, Any, list[tuple[s
 
 
 def layout_in(files: FrameFiles, name: str | tuple[str, ...] | None = None) -> Layout | None:
-    """Of a folder's people, if it has any: from a sample from all over it, unless a `name` settles it."""
+    """The layout of a folder's people, if it has any. A sample from all over it decides, unless a `name`
+    does.
+    """
     people: list[Floats] = []
     for index in _scattered(len(files)):
         people += [it for it in read_rows(files[index][1]) if not people or len(it) == len(people[0])]

@@ -11,14 +11,14 @@ from steadypose_common.errors import InputError
 
 
 class Avatar(NamedTuple):
-    """At rest, in Unity's axes: x right, y up, z forward."""
+    """An avatar at rest, in Unity's axes: x right, y up, z forward."""
 
     offsets: dict[str, Floats]
-    """By Unity's name for each humanoid bone, from its parent."""
+    """Each humanoid bone is so far from its parent. They go by Unity's names."""
     hips: Floats
-    """From the avatar's origin, which is on the floor."""
+    """This is measured from the avatar's origin, which is on the floor."""
     leg_m: float
-    """From hip to ankle."""
+    """This is the length from hip to ankle."""
 
 
 def read(path: Path) -> Avatar:

@@ -18,21 +18,27 @@ from steadypose_common.arrays import Floats
 
 NEARBY_S = 3.0
 """Within this time of being lost, a person is recognised by their place."""
-NEARBY_M, WANDER_M_S = 0.5, 0.7
-"""How far from their expected place a hidden person may turn up: at once, and for each second hidden."""
+NEARBY_M = 0.5
+"""A hidden person may turn up this far from their expected place at once."""
+WANDER_M_S = 0.7
+"""That distance grows by this for each second in which they are hidden."""
 COAST_S = 1.5
 """A hidden person is expected to keep their course for at most this long."""
 STOPPING_M_S = 0.2
-"""Added to the distance of someone who would have had to stop, since going on is likelier."""
-TOP_SPEED_M_S, TOP_ACCELERATION_M_S2 = 10.0, 6.0
-"""These are a sprinter's, who needs time to get up to speed."""
+"""This is added to the distance of someone who would have had to stop, since going on is likelier."""
+TOP_SPEED_M_S = 10.0
+"""Nobody is faster than a sprinter."""
+TOP_ACCELERATION_M_S2 = 6.0
+"""Even a sprinter needs time to get up to speed."""
 REMEMBER_S = 600.0
 """Within this time, by their clothes. Later, a stranger in like clothes is likelier."""
 REMEMBER_PEOPLE = 512
 CLEARLY_CLOSER = 1.5
 """Clothes identify someone only if the runner-up's are this many times as far off."""
 CHANGED_COST = 1e3
-"""Of taking an arrival for someone who has only changed their looks: any other explanation goes first."""
+"""This is the cost of taking an arrival for someone who has only changed their looks: any other explanation
+goes first.
+"""
 
 
 class _Signature(NamedTuple):
@@ -86,7 +92,7 @@ class Identities:
         self._gone: dict[int, _Signature] = {}
 
     def memory(self) -> dict[str, Any]:
-        """As JSON can hold it."""
+        """The identities as JSON can hold it."""
         gone = {id: [np.asarray(value).tolist() for value in it] for id, it in self._gone.items()}
         return {"issued": self._issued, "gone": gone}
 

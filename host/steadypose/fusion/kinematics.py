@@ -14,7 +14,8 @@ LEAST_NOISE = 0.3
 """Of the usual noise of a ray. Views that agree better than this do so by chance."""
 SPREAD, FEW_VIEWS_SPREAD = 0.61, 0.66
 """From the filter's RMS error to the stated one, whose double holds 19 errors in 20. The second is divided
-by the rays' degrees of freedom: few views say little of their own noise, as in Student's distribution."""
+by the rays' degrees of freedom: few views say little of their own noise, as in Student's distribution.
+"""
 
 
 @inline

@@ -16,9 +16,13 @@ LAYOUT = Skeleton(
 )
 """Limb joints come first, and the twin of joint `j` is `j ^ 1`. Absent joints simply have no weight."""
 NAMED_JOINTS, JOINTS = len(LAYOUT), 28  # the second is padded to whole vector registers
-ARMS_END, LIMBS_END, FEET_END, TWINS_END = 6, 12, 18, 22
+ARMS_END = 6
+LIMBS_END = 12
+FEET_END = 18
+TWINS_END = 22
 BONES = np.array(LAYOUT.pairs(GIRDLES + FLANKS + LIMBS + FEET))
-BONE_COUNT, TORSO_BONES = len(BONES), len(GIRDLES + FLANKS)
+BONE_COUNT = len(BONES)
+TORSO_BONES = len(GIRDLES + FLANKS)
 ADULT_BONES_M = np.array([BONES_M[bone] for bone in GIRDLES + FLANKS + LIMBS])
 """Typical lengths of the first `BONES`: girdles, flanks, arms and legs."""
 ADULT_M = 1.7
@@ -27,7 +31,9 @@ MAX_VIEWS = 32
 """More views than this add nothing to one person."""
 
 NOBODY, UNUSABLE = -1, -2
-"""In place of a row number: an unmatched detection, and one with too few joints to be matched."""
+"""These stand in place of a row number: for an unmatched detection, and for one with too few joints to be
+matched.
+"""
 UPPER, LOWER = 1, 2
 """Bits for the half of a body in which a view has left and right exchanged."""
 

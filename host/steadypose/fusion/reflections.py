@@ -18,8 +18,10 @@ PRESUMED_S = 0.5
 """A newcomer who looks like an image starts with this much evidence, and is held back while any is left."""
 PROVEN_S = 2.0
 """From this much evidence on, an image stays one even while the person keeps still."""
-LEAST_S, MOST_S = -1.0, 3.0
-"""These bound the evidence, so that it can turn within a second or two."""
+LEAST_S = -1.0
+"""The evidence is kept above this, so that it can turn within a second or two."""
+MOST_S = 3.0
+"""It is kept below this for the same reason."""
 UNLIKE = -2.0
 """This is the evidence of a second in which a track mirrors nobody."""
 TELLING_M_S = 0.1

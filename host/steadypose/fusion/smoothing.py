@@ -49,12 +49,14 @@ from steadypose.kernels.vectors import (
 
 BONE_PASSES = 2
 LONGEST_BONE = 1.7
-"""Against a typical adult's: that of the tallest people, as a network draws it."""
+"""No bone is longer than so many times a typical adult's. The tallest people's are so, as a network draws
+them.
+"""
 NEW_JOINT_VARIANCE = 0.3**2
 """Square metres within which a joint that one ray has just found lies at the body's depth."""
 MAX_VARIANCE = 0.5**2
 GOOD_BONE_VARIANCE = 0.02**2
-"""In m^2. A measurement of a bone's length with this variance has half weight."""
+"""A measurement of a bone's length with this variance, in m^2, has half weight."""
 
 
 @kernel

@@ -38,14 +38,16 @@ counts at once too, but then only for its frame. So does an exchange of someone'
 """
 PHANTOM_VETOES = 3
 """Someone whom two cameras or none see, and so many others should, was made of other people's views."""
-MEMORY_S, LONGEST_STEP_S = 0.4, 0.1
+MEMORY_S = 0.4
+LONGEST_STEP_S = 0.1
 PROBATION_S = 0.5
 """A rig that is a little off passes now and then, so a doubt of it stays for this long."""
 SETTLED_SIDES_S = 0.2
 """For this long most views must have agreed on a newcomer's left and right, unless nearly all do."""
 HUMAN_SIZES = (0.4, 1.35)
-"""Against a typical adult."""
-FEWEST_BONES, WHOLE_BONES = 6, 11
+"""These are the bounds on a person's size, against a typical adult."""
+FEWEST_BONES = 6
+WHOLE_BONES = 11
 LEARNED = 5.0
 """So many good measurements fix a bone's length."""
 
@@ -88,7 +90,7 @@ def _coarseness(track: Track, detection: Detection, camera: CameraRow, measured:
 
 @inline
 def _bone(track: Track, bone: int) -> float:
-    """As a share of an adult's, or 0 if it was not measured."""
+    """Its length as a share of an adult's, or 0 if it was not measured."""
     a, b = BONES[bone, 0], BONES[bone, 1]
     seen = min(track.ray_count[a], track.ray_count[b]) > 1
     return seen * norm(minus(at(track.raw, a), at(track.raw, b))) / ADULT_BONES_M[bone]

@@ -32,7 +32,7 @@ from steadypose.kernels.vectors import at, put
 from steadypose_common.arrays import Floats, Indices
 
 ABSENT = -1
-"""In place of a view's number of people: the camera gave no view."""
+"""This stands in place of a view's number of people if the camera gave no view."""
 MAX_STEP_S = 10.0
 """Tracks have ended long before this; a longer gap would only overflow their variances."""
 FIRST_STEP_S = 0.04

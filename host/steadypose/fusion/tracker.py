@@ -24,7 +24,8 @@ from steadypose_proto.codec import MAX_PEOPLE_IN_VIEW
 from steadypose_proto.skeletons import Skeleton, skeleton_named
 
 _NO_COLOURS = np.empty((0, 2, 3))
-_NONES, _PERSON = repeat(None), repeat(Person)
+_NONES = repeat(None)
+_PERSON = repeat(Person)
 _SOUND, _DEGRADED, _BLIND = RigStatus.SOUND, RigStatus.DEGRADED, RigStatus.BLIND  # an enum is slow to read
 _new = tuple.__new__
 """Makes a named tuple from all its fields. It is quicker than the constructor, which is Python."""

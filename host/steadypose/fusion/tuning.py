@@ -32,9 +32,11 @@ BODY_RADIUS_M = 1.3
 MIRROR_PENALTY_M = 0.02
 """Exchanging left and right must fit this much better, so that noise does not decide."""
 STALE_SIDES_M_S = 1.0
-"""And this much better for each second in which the limbs were unseen."""
-BROADEST_SHOULDERS_M, BROADEST_HIPS_M = 0.6, 0.45
-"""Upper bounds on the distance between a person's left and right joints."""
+"""They must fit this much better again for each second in which the limbs were unseen."""
+BROADEST_SHOULDERS_M = 0.6
+"""Nobody's shoulders are farther apart."""
+BROADEST_HIPS_M = 0.45
+"""Nobody's hips are farther apart."""
 CLEAR_TWIST_M = 0.1
 """Hips and shoulders that run against each other by this much are not merely noisy."""
 SIDE_CREDIT_S = 0.3
@@ -61,8 +63,10 @@ CLOSE_GAP_M = 0.05
 """The same, for a person whom other cameras should see and do not."""
 JOIN_M = 0.15
 """Mismatch within which a further view supports that pair."""
-SMALLEST_BODY, LARGEST_BODY = 0.45, 1.45
-"""Size against a typical adult: from a toddler to a basketball player."""
+SMALLEST_BODY = 0.45
+"""A toddler has this size against a typical adult."""
+LARGEST_BODY = 1.45
+"""A basketball player has this size."""
 DUPLICATE_M = 0.25
 """Two tracks whose limb joints are this close on average are one person."""
 HIDING_RADIUS_M = 0.4
@@ -99,7 +103,11 @@ COLOUR_MEMORY = 100.0
 """Detections that a person's colours average over."""
 
 # How far off a sound calibration is.
-SOUND_AIM_DEG, SOUND_ROLL_DEG, SOUND_PX = 0.15, 0.22, 1.2
-"""Standard deviations: angles that any camera is allowed, and pixels on top of them."""
+SOUND_AIM_DEG = 0.15
+"""The aim of a sound camera has this standard deviation."""
+SOUND_ROLL_DEG = 0.22
+"""Its roll has this one."""
+SOUND_PX = 1.2
+"""So many pixels come on top of both."""
 DELAY_TOLERANCE_S = 0.005
 """The same for capture times: exposure and a rolling shutter."""

@@ -115,7 +115,8 @@ def palm_axes(hands: Floats) -> Floats:
 
 def hand_rotations(hands: Floats) -> Floats:
     """(frames, 2, 16, 3, 3) world from the palm and each of the `FINGER_BONES`, for (frames, 2, 21, 3)
-    hands."""
+    hands.
+    """
     rest = REST * MIRRORS[:, None]
     rotations = [palm := palm_axes(hands) @ palm_axes(rest).swapaxes(-1, -2)]
     for inner, outer in FINGER_BONES:

@@ -25,8 +25,10 @@ from steadypose_common.cache import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-NEWS_EVERY, NEWS_EVERY_S = 30, 2
-"""Between lines of progress: so many compiled functions, or seconds of waiting for another process."""
+NEWS_EVERY = 30
+"""A line of progress comes after so many compiled functions."""
+NEWS_EVERY_S = 2
+"""One also comes after this time of waiting for another process."""
 
 # Reordering lets loops over joints use vector instructions. NaN keeps its meaning.
 _OPTIONS = {

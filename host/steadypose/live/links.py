@@ -28,7 +28,9 @@ TAKE_GAP_S = 5.0
 SILENT_S = 1.5
 """A device that has answered no probe for this long is dead, and another may take its place."""
 MOST_MESSAGES_A_S = 500
-"""From one device, with a second's worth at once. Frames of a recording are paced by the host instead."""
+"""One device may send so many, and a second's worth at once. Frames of a recording are paced by the host
+instead.
+"""
 LONGEST_TEXT = 128
 RATE_MEMORY_S = 2.0
 IRREGULAR_S = 0.01
@@ -76,7 +78,7 @@ class Link:
     wants_probe: bool = False
     picture: bytes | None = None
     picture_until: float = -math.inf
-    """On the monotonic clock, since other threads ask."""
+    """This is on the monotonic clock, since other threads ask."""
     _stamp_s: float = math.nan
     _allowance: float = MOST_MESSAGES_A_S
     _arrivals: list[tuple[float, int]] = field(default_factory=list)

@@ -29,21 +29,25 @@ from steadypose_proto.v1 import steadypose_pb2 as pb
 UNPLACED = "unplaced"
 MOST_UNPLACED = 256
 STEP_S = 0.09
-"""Between the instants that are kept. Nearer ones add nothing but time to a solve."""
+"""This is the time between the instants that are kept. Nearer ones add nothing but time to a solve."""
 FIRST_TRY_S = 8.0
-"""Of people in view before the first solve: about one walk across a room and back."""
-RETRY_S, RETRY_SHARE = 3.0, 0.25
-"""More is gathered after a solve that failed: at least so much, and this share of all so far."""
+"""The first solve waits for this long of people in view, which is about one walk across a room and back."""
+RETRY_S = 3.0
+"""After a solve that failed, at least so much more is gathered."""
+RETRY_SHARE = 0.25
+"""It is also at least this share of all so far."""
 REMEMBERED_S = 60.0
-"""Of people in view. What is older may be from before a camera was aimed."""
+"""This long of people in view is kept. What is older may be from before a camera was aimed."""
 PATIENCE_S = 30.0
 """After so much walking, a camera that has shared no views is no longer waited for."""
-LEAST_SHARED_S, VISIT_S = 2.0, 0.2
-"""Of people whom another camera sees too: to place a camera, and to have visited a third of its picture."""
+LEAST_SHARED_S = 2.0
+"""To be placed, a camera needs this long of people whom another camera sees too."""
+VISIT_S = 0.2
+"""A third of its picture has been visited after this long of such people."""
 THIRDS = "left", "middle", "right"
 LISTED = 4
 WALKING_SHARE = 0.8
-"""Of the progress that is stated. The rest is the solve."""
+"""Walking is this share of the progress that is stated. The rest is the solve."""
 GAP_S = 0.5
 """Instants farther apart had nobody between them."""
 
@@ -74,7 +78,8 @@ class Placement:
 
     def describe(self, status: pb.HostStatus, slowness: str = "") -> None:
         """Add what is still needed, and each unplaced camera's part in that. `slowness` explains a
-        failure."""
+        failure.
+        """
         for camera in status.cameras:
             if camera.name not in self._placed:
                 camera.calibration, camera.shared_s = UNPLACED, self._shared_s[camera.name].sum()
@@ -131,7 +136,7 @@ class Placement:
     def _start_afresh(self) -> None:
         self._instants: deque[Instant] = deque(maxlen=round(REMEMBERED_S / STEP_S))
         self._shared_s = defaultdict[str, Floats](lambda: np.zeros(len(THIRDS)))
-        """By camera: for how long it saw someone in each third of its picture, while another camera did."""
+        """This is how long each camera saw someone in each third of its picture, while another camera did."""
         self._job: Future[Placed] | None = None
         self._seen_s, self._due_s, self._failure = 0.0, FIRST_TRY_S, ""
 
@@ -140,7 +145,7 @@ class Placement:
         return not self._wary or all(name in links and links[name].connected for name in self._placed)
 
     def name(self, hello: pb.Hello) -> str:
-        """Of a camera that is not placed. Raises `InputError` if its device does not fit."""
+        """The name of a camera that is not placed. Raises `InputError` if its device does not fit."""
         Codec(hello)
         if self._lenses and (known := Rig(self._lenses.values()).find(hello.camera)):
             return known.name

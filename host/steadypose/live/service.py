@@ -23,8 +23,10 @@ from steadypose_proto.v1 import steadypose_pb2 as pb
 
 FIRST_PROBES = 8
 """Clock probes that are sent back to back, so that a new device's times are good at once."""
-PROBE_INTERVAL_S, PROBE_GAP_S = 0.5, 0.05
-"""Between probes as a rule, and at least."""
+PROBE_INTERVAL_S = 0.5
+"""Clock probes are this far apart as a rule."""
+PROBE_GAP_S = 0.05
+"""They are never nearer than this."""
 HELLO_TIMEOUT_S = 10.0
 MOST_SUBSCRIBERS = 64
 WALL_STEP_NS = 10_000_000

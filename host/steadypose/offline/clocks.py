@@ -17,15 +17,19 @@ from steadypose.timing.intake import SKELETON
 from steadypose.timing.starts import LOOK_S, NEAR_S, Unposed, likely_time_scales, start_delays
 from steadypose.timing.takes import Take
 
-IN_STEP, GAIN = 0.6, 0.25
-"""A camera that matches a lesser share of its detections is tried at other rates. One must gain this much."""
+IN_STEP = 0.6
+"""A camera that matches a lesser share of its detections is tried at other rates."""
+GAIN = 0.25
+"""Another rate must gain this much."""
 FEWEST_DETECTIONS = 20
 NEARLY_RIGHT = np.array([0.01] * 3 + [0.02] * 3 + [0.05, 0, 0])
 """Priors for the cameras while delays are refined: what a turn explains must not pass for a delay."""
 
 
 def with_starts(take: Take, heard: Mapping[str, float] | None = None, unposed: Unposed | None = None) -> Take:
-    """With its recordings' starts as its cameras' delays. The arguments are those of `start_delays`."""
+    """The take with its recordings' starts as its cameras' delays. The arguments are those of
+    `start_delays`.
+    """
     return with_delays(take, start_delays(with_delays(take, {}), heard, unposed))
 
 
@@ -35,7 +39,9 @@ def with_delays(take: Take, delays: Mapping[str, float]) -> Take:
 
 
 def with_rates(take: Take) -> Take:
-    """With the true times of any camera whose stated frame rate is wrong. Its rig must be in metres."""
+    """The take with the true times of any camera whose stated frame rate is wrong. Its rig must be in
+    metres.
+    """
     shares = _matched(take)
     for name in sorted(shares, key=shares.__getitem__):
         # A camera at a wrong rate can match some far stretch of the others' by chance.
@@ -52,7 +58,9 @@ def with_rates(take: Take) -> Take:
 
 
 def with_exact_starts(take: Take) -> Take:
-    """To a fraction of a frame, where the recordings did not start together. Its rig must be in metres."""
+    """The take with its starts to a fraction of a frame, where the recordings did not start together. Its rig
+    must be in metres.
+    """
     if not any(camera.delay for camera in take.rig.values()):
         return take
     rig = scaled_rig(take.rig, 1 / take.stature)

@@ -120,7 +120,7 @@ class CloseLooks:
                 trim(DETECTIONS)
 
     def _view(self, stored: Floats) -> View:
-        """From a row for each person, which has their joints and then room for two hands."""
+        """The view from a row for each person, which has their joints and then room for two hands."""
         hands = stored[:, len(SKELETON) :].reshape(-1, len(HAND_JOINTS), 3)
         return View(
             widened(stored[:, : len(SKELETON)], SKELETON),

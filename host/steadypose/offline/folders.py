@@ -46,7 +46,7 @@ class Footage(NamedTuple):
     path: Path
     """A video, an OpenPose folder, or where the pictures are."""
     pictures: tuple[tuple[int, Path], ...] = ()
-    """With their frame numbers."""
+    """These come with their frame numbers."""
     chapters: tuple[Path, ...] = ()
     """The video goes on in these files."""
 
@@ -70,7 +70,9 @@ class TakeFolder:
     def footage(
         self, rig: Rig | None, pattern: str | None = None, but: str | None = None
     ) -> dict[str, Footage]:
-        """By the camera's name in the calibration, if any: the files that match `pattern`, `but` not that."""
+        """The files that match `pattern`, `but` not that, by the camera's name in the calibration if there is
+        one.
+        """
         if not (folder := self.path).is_dir():
             raise InputError(f"{folder} is not a folder" if folder.exists() else f"{folder}: no such folder")
         if not (
@@ -209,7 +211,7 @@ def suggestion(names: Iterable[str], rig: Rig) -> str:
 
 
 def _quoted(text: str) -> str:
-    """For this system's shell."""
+    """The text, quoted for this system's shell."""
     return subprocess.list2cmdline([text]) if os.name == "nt" else shlex.quote(text)
 
 
@@ -271,7 +273,7 @@ def _videos(files: list[Path]) -> list[Footage]:
 
 
 def _lone_recordings(folders: list[Path], media: Media) -> list[tuple[str, Footage]]:
-    """Of the folders that could be one camera's, and hold no results."""
+    """Those of the folders that could be one camera's, and hold no results."""
     found = []
     for folder in folders:
         with suppress(InputError):

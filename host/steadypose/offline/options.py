@@ -43,7 +43,9 @@ class InputOptions:
     skeleton: str | tuple[str, ...] | None = None
     """The layout of keypoint files or of the `detector`, or the names of their joints."""
     sizes: Mapping[str, tuple[int, int]] = field(default_factory=dict)
-    """Of the pictures that keypoints came from: by camera, and under "" for all others."""
+    """These are the sizes of the pictures that keypoints came from: by camera, and under "" for all
+    others.
+    """
     every_frame: bool = False
     """Whether the network sees every frame, also where optical flow could carry its poses."""
     height: float | None = None

@@ -28,15 +28,17 @@ from steadypose.timing.intake import SKELETON
 from steadypose.timing.takes import Take
 from steadypose_common.arrays import Floats
 
-LOOK_S, LONGEST_S = 20.0, 600.0
-"""Of time in which people are seen, and of the take."""
+LOOK_S = 20.0
+"""The trial run covers this much time in which people are seen."""
+LONGEST_S = 600.0
+"""It goes no farther into the take than this."""
 KEPT_INSTANTS = 100
 AS_GOOD = 1.15
 """Another take's repair serves this one too, unless it leaves this many times the error."""
 
 
 class CameraChange(NamedTuple):
-    """Of one camera, in terms of its own axes, so that it holds in any world frame."""
+    """The change of one camera, in terms of its own axes, so that it holds in any world frame."""
 
     turn: Floats
     shift: Floats
@@ -56,9 +58,9 @@ class CameraChange(NamedTuple):
 
 class Findings(NamedTuple):
     rig: Rig
-    """As calibrated, but with the delays and mirrored pictures that were found."""
+    """This is the rig as calibrated, but with the delays and mirrored pictures that were found."""
     changes: dict[str, CameraChange]
-    """Of pose and lens."""
+    """These are the changes of pose and lens."""
     others: dict[str, tuple[str, dict[str, Any]]]
     """The event and its details, for each camera that is mirrored or late."""
     instants: list[Instant]
@@ -70,7 +72,7 @@ class Findings(NamedTuple):
         return self.applied(self.rig)
 
     def applied(self, rig: Rig, stature: float = 1.0) -> Rig:
-        """To the take's cameras in any world frame."""
+        """The findings, applied to the take's cameras in any world frame."""
         rig = rig.with_cameras(
             replace(rig[it], delay=own.delay, mirrored=own.mirrored) for it, own in self.rig.items()
         )

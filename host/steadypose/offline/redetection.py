@@ -26,7 +26,9 @@ ROUNDS = 2
 BRIDGE_S = 0.5
 """A person is also sought for this long before they were first measured, and after they last were."""
 LONE_S = 0.45
-"""Between looks for someone whom only one camera sees, who may well be outside the others' views."""
+"""This is the time between looks for someone whom only one camera sees, who may well be outside the others'
+views.
+"""
 TRIED = 0.2
 """A hint this near an earlier one, as a share of the person's height, has been tried."""
 

@@ -52,7 +52,8 @@ def self_calibrated(
     files: TakeFiles, take: Take, lenses: Rig | None = None, surveyed: Rig | None = None
 ) -> SelfCalibration:
     """The take must be of the `unposed_rig`. Of its likely starts, the first that gives a calibration
-    holds."""
+    holds.
+    """
     unknown, refusals = [name for name in take.rig if name not in (lenses or {})], []
     try:
         check_within_pictures(take, [name for name in take.streams if files.options.size_of(name)])

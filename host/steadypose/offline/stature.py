@@ -14,7 +14,7 @@ from steadypose.runs.moment import Views
 from steadypose_proto.background import BackgroundMotion
 
 NEWBORN = 0.25
-"""Against an adult."""
+"""This is a newborn's size against an adult."""
 
 
 def scaled_rig(rig: Rig, factor: float) -> Rig:

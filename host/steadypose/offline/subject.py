@@ -17,8 +17,10 @@ from steadypose.timing.intake import SKELETON
 from steadypose.timing.takes import Take
 from steadypose_common.errors import InputError
 
-SAME_TIME_S, SAME_PLACE = 0.05, 0.2
-"""A tracked person is a measured one if they are this near in time, and in place as a share of a height."""
+SAME_TIME_S = 0.05
+"""A tracked person is a measured one only if they are this near in time."""
+SAME_PLACE = 0.2
+"""They must also be within this share of a height."""
 
 
 class Lookout:

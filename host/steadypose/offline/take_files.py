@@ -157,7 +157,8 @@ class TakeFiles:
 
     def stated_delays(self, rig: Rig) -> list[dict[str, float]]:
         """The delays by the videos' own dates. Some phones note when a recording began, and others its
-        end."""
+        end.
+        """
         spans = {name: recording_span(path) for name, path in self._timed_videos(rig).items()}
         dated = {name: span for name, span in spans.items() if span}
         if dated.keys() != rig.keys():

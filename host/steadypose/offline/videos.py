@@ -126,7 +126,9 @@ class DetectionJob:
         )
 
     def intake(self, camera: str, rig: Rig) -> tuple[Intake, int | None]:
-        """And its number of frames, if it states that. Raises `InputError` if it does not fit the camera."""
+        """The intake, and its number of frames if it states that. Raises `InputError` if it does not fit the
+        camera.
+        """
         size, rate, length, *_ = self._header
         length = length and max(round(min(length, rate * self.span[1]) - max(rate * self.span[0], 0)), 1)
         skeleton = OwnDetector.skeleton if self.input_options.detector else self.choice.skeleton
@@ -252,7 +254,7 @@ def first_picture(job: DetectionJob) -> Image:
 
 
 def some_pictures(path: Path, count: int) -> Iterator[Image]:
-    """At most about so many, from all over a video or an image folder; or a lone picture."""
+    """At most about so many pictures, from all over a video or an image folder; or a lone picture."""
     source = open_video(path) if path.suffix.lower() in VIDEO_SUFFIXES else open_images(path, 1.0)
     stride = max(1, (source.length or count * 10) // count)
     return (picture.image for picture in source.pictures if not picture.number % stride)

@@ -22,7 +22,7 @@ EVENTS = {
     **dict.fromkeys(("repaired", "cleared", "mirrored", "returned", "placed"), STATES["sound"]),
     **dict.fromkeys(("undone", "delayed", "retimed"), STATES["unplaced"]),
 }
-"""By kind. The others are routine."""
+"""These kinds of event have a colour. The others are routine."""
 PEOPLE: tuple[Rgb, ...] = (
     (70, 200, 255),
     (255, 120, 220),
@@ -40,7 +40,7 @@ def of_person(id: int) -> Rgb:
 
 
 def of_part(person: int) -> Rgb:
-    """Of a hull: a person's, or with 0 an object's."""
+    """The colour of a hull: a person's, or with 0 an object's."""
     return of_person(person) if person else STATES["absent"]
 
 

@@ -25,7 +25,7 @@ class _CameraTiming(BaseModel, allow_inf_nan=False):
 
 
 class _Provenance(BaseModel):
-    """As `summary.json` has it."""
+    """Where the pictures were, as `summary.json` has it."""
 
     input: _Origin | None = None
     cameras: dict[str, _CameraTiming] = {}
@@ -34,7 +34,7 @@ class _Provenance(BaseModel):
 class TimedFootage(NamedTuple):
     footage: Footage
     fps: float | None
-    """In place of a video's own times."""
+    """This stands in place of a video's own times."""
     timing: _CameraTiming
 
     def stamp(self, time: float) -> float:

@@ -11,11 +11,15 @@ from steadypose.outputs.quality import errors_px
 from steadypose.runs.reading.states import DisplayState
 from steadypose_common.arrays import Floats
 
-BINS, SAMPLES = 400, 2
-"""A run is kept as at most twice so many stretches, each with so many measured frames."""
+BINS = 400
+"""A run is kept as at most twice so many stretches."""
+SAMPLES = 2
+"""Each stretch has so many measured frames."""
 CELL_M = 0.25
-GAP_S, GAP_STEPS = 0.5, 2.5
-"""Frames have a gap between them if they are farther apart than this time, and than so many usual steps."""
+GAP_S = 0.5
+"""Frames have a gap between them only if they are farther apart than this."""
+GAP_STEPS = 2.5
+"""They must also be farther apart than so many usual steps."""
 USUAL_STEPS = 15
 """The usual step is the median of the latest so many."""
 SMOOTHING_S = 0.3

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 
-BLUE, FAINT, INK = "#2b59c3", "#e3e6ec", "#1d2330"
+BLUE = "#2b59c3"
+FAINT = "#e3e6ec"
+INK = "#1d2330"
 _STYLE = """
 body{font:16px/1.45 system-ui,sans-serif;max-width:58em;margin:1.5em auto;padding:0 14px;color:#1d2330;
 overflow-wrap:anywhere;font-variant-numeric:tabular-nums}

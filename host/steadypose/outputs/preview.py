@@ -20,8 +20,11 @@ Colour = tuple[int, int, int]
 
 HEIGHT = 720
 FRAME_RATE = 30
-BACKGROUND, GRID, INK = (34, 28, 26), (72, 62, 58), (235, 235, 235)
-RED, GREEN = colours.STATES["suspect"][::-1], colours.STATES["sound"][::-1]
+BACKGROUND = (34, 28, 26)
+GRID = (72, 62, 58)
+INK = (235, 235, 235)
+RED = colours.STATES["suspect"][::-1]
+GREEN = colours.STATES["sound"][::-1]
 GOOD_NEWS_S = 0.4
 ALLOWED_FOR = ("delayed", "retimed")
 """These events are no fault of a camera, so they are not shown."""

@@ -20,9 +20,11 @@ from steadypose.runs.reading.states import ROUNDING_S
 from steadypose_common.arrays import Floats
 from steadypose_common.text import natural
 
-MOST_PEOPLE, MOST_EVENTS = 200, 2000
-WIDTH, HEIGHT = 1000, 72
-"""Of a camera's chart, in its own units."""
+MOST_PEOPLE = 200
+MOST_EVENTS = 2000
+WIDTH = 1000
+"""A camera's chart is so wide, in its own units."""
+HEIGHT = 72
 MAP_SIDE = 360
 TALLEST = 8
 """The charts' scale ends at so many times the rig's usual error, so that one knock does not flatten them."""

@@ -30,9 +30,12 @@ from steadypose_common.errors import InputError
 KEPT_S = 3.0
 """A slot waits this long for its performer before someone else may have it."""
 LARGEST_BUNDLE = 1400
-"""In bytes. With the headers of IP and UDP, it stays within the protocol's 1,500."""
+"""A bundle has at most so many bytes. With the headers of IP and UDP, it stays within the protocol's
+1,500.
+"""
 _NAMES = unity_names()
-_BUNDLE_HEADER, _ELEMENT_HEADER = 16, 4
+_BUNDLE_HEADER = 16
+_ELEMENT_HEADER = 4
 
 UNITY_FROM_WORLD = np.array([[0.0, -1, 0], [0, 0, 1], [1, 0, 0]])
 """Left-handed: x right, y up, z forward."""

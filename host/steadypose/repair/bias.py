@@ -21,8 +21,16 @@ from steadypose_common.arrays import Floats
 PLACE_M = 0.2
 """The distance over which a person's bias begins to change."""
 MOST_PLACES = 24
-VIEW_M, AT_PLACE_M, PART_M, PART_AT_PLACE_M, JITTER_M = 0.008, 0.011, 0.008, 0.01, 0.02
-"""Standard deviations of the four shares, for people seen whole; and of one joint in one frame."""
+VIEW_M = 0.008
+"""The bias that is common to a view has this standard deviation, for people who are seen whole."""
+AT_PLACE_M = 0.011
+"""The bias at each place has this one."""
+PART_M = 0.008
+"""The bias of each part of the body has this one."""
+PART_AT_PLACE_M = 0.01
+"""The bias of each part at each place has this one."""
+JITTER_M = 0.02
+"""One joint in one frame has this one."""
 OUTLIER_M = 0.1
 HARM_M = 0.08
 USUAL_SCATTER_M = 0.031
@@ -101,12 +109,15 @@ def error_size(fit: Fit, evidence: Evidence) -> float:
 
 def harm_m(camera: Camera, places: Floats, size: float) -> float:
     """A camera that misses whole bodies by more than this spoils them. A network's bias reaches half of
-    it."""
+    it.
+    """
     return HARM_M * size * _coarseness(camera, places)
 
 
 def significance(camera: Camera, places: Floats, before: Floats, after: Floats, size: float) -> Significance:
-    """From one camera's (detections, 3, joints) residuals in metres, NaN where unknown."""
+    """The significance of a change, from one camera's (detections, 3, joints) residuals in metres, NaN where
+    unknown.
+    """
     size, seeds = size * _coarseness(camera, places), [0]
     gaps = np.linalg.norm(places - places[0], axis=1)
     while gaps.max() > PLACE_M and len(seeds) < MOST_PLACES:

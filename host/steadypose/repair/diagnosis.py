@@ -35,10 +35,14 @@ STEPPED_PENALTY = 3.0
 """The penalty for a turn of a camera whose monitor found a step change."""
 SHORT_SPAN_FACTOR = 3.0
 """Over a short span, penalties are so many times as high."""
-RESIZED, SAME_PEOPLE_S = 0.06, 10.0
-"""People do not change their size by this share, and for this long they are likely to be the same ones."""
-DETECTIONS, DETECTIONS_A_CAMERA = 600, 60
-"""An adjustment uses about this many. More add time, and little accuracy."""
+RESIZED = 0.06
+"""People do not change their size by this share."""
+SAME_PEOPLE_S = 10.0
+"""For this long the people in view are likely to be the same ones."""
+DETECTIONS = 600
+"""An adjustment uses about this many detections. More add time, and little accuracy."""
+DETECTIONS_A_CAMERA = 60
+"""In a large rig it uses about this many for each camera."""
 
 UNMATCHED = "its people are not where the other cameras see them"
 NOBODY = "the cameras see people, but no two of them agree on anyone"
@@ -163,7 +167,7 @@ def _located(snapshot: Snapshot) -> tuple[Retracked, float]:
 
 
 def _height_before_m(snapshot: Snapshot) -> float:
-    """Of the people just before the onset, or NaN. It changes there when all lenses zoom alike."""
+    """The height of the people just before the onset, or NaN. It changes there when all lenses zoom alike."""
     earlier = [step.unpacked(tuple(snapshot.rig)) for step in snapshot.before_onset]
     if not earlier or snapshot.steps[-1].time > earlier[-1].time + SAME_PEOPLE_S:
         return np.nan

@@ -24,13 +24,14 @@ from steadypose_common.arrays import Floats
 PARTS = {"turn": np.r_[TURN], "shift": np.r_[SHIFT], "delay": np.r_[DELAY], "zoom": np.r_[ZOOM]}
 PENALTIES = {"turn": 6.0, "shift": 12.0, "delay": 5.0, "zoom": 8.0}
 """The chi-square that a fault must explain. On sound rigs no fault explains that much."""
-MARGIN, STRICT_MARGIN = 4.0, 8.0
-"""By how much the best score must beat that of any hypothesis with another faulty camera."""
-CORRELATION_S, MOST_SAMPLES = 1.0, 6.0
-"""A network's errors last about this long, so frames are independent samples only this far apart.
-
-Some errors never average out, which bounds the number of samples.
-"""
+MARGIN = 4.0
+"""The best score must beat by this that of any hypothesis with another faulty camera."""
+STRICT_MARGIN = 8.0
+"""This takes its place where the choice must be sure."""
+CORRELATION_S = 1.0
+"""A network's errors last about this long, so frames are independent samples only this far apart."""
+MOST_SAMPLES = 6.0
+"""Some errors never average out, which bounds the number of samples."""
 CORRELATED_JOINTS = 2.0
 """So many joints of a detection share their error."""
 TYPICAL_SHARE = 0.3
@@ -38,9 +39,11 @@ TYPICAL_SHARE = 0.3
 ORBIT_FACTOR = 2.0
 """An orbit about the people hardly changes the picture, so calibrations have more of it than of a turn."""
 LEAST_TURN = 4.0
-"""In tolerances. A lesser turn is no fault, however significant: people cannot calibrate better."""
-SOUND_ZOOM, LEAST_ZOOM = 0.005, 0.03
-"""As shares of a focal length: how far off a sound one may be, and the least change that is a fault."""
+"""A turn of fewer tolerances is no fault, however significant: people cannot calibrate better."""
+SOUND_ZOOM = 0.005
+"""A sound focal length may be off by this share."""
+LEAST_ZOOM = 0.03
+"""A change of focal length by less than this share is no fault."""
 COMMON_ZOOM = 15.0
 """The chi-square that one change to all focal lengths must explain."""
 SHORT_SPAN_S = 0.45

@@ -14,7 +14,7 @@ class Refining(NamedTuple):
     """A repair that is to be improved."""
 
     before: Camera
-    """As it was before its fault."""
+    """This is the camera as it was before its fault."""
     parts: list[str]
     """What was wrong with it."""
     fitted_until: float
@@ -28,9 +28,9 @@ class Snapshot:
     rig: Rig
     skeleton: Skeleton
     steps: list[PackedStep]
-    """With cameras in the rig's order."""
+    """Their cameras are in the rig's order."""
     valid_from: dict[str, float]
-    """By camera: its views before this time were taken from another pose."""
+    """Each camera's views before this time were taken from another pose."""
     start: float
     """The evidence begins here. Earlier steps only serve to find a late camera's people."""
     suspects: frozenset[str]

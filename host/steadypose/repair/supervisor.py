@@ -23,8 +23,10 @@ from steadypose_proto.background import BackgroundMotion
 
 RELAPSE_S = 3.0
 """A camera that needs repair after repair, this far apart, is swaying, and must hold still for as long."""
-FIRST_AUDIT_S, AUDIT_FACTOR = 15.0, 4.0
-"""A fault of all lenses alike raises no alarm, so a job also looks unasked, ever more rarely."""
+FIRST_AUDIT_S = 15.0
+"""A fault of all lenses alike raises no alarm, so a job also looks unasked after this long of people."""
+AUDIT_FACTOR = 4.0
+"""Each later look comes after so many times the time so far."""
 FADING = 0.95
 """Each job keeps at least this share of the network's measured error."""
 UNCHECKED = "its calibration was changed, and the people have not borne that out yet"
@@ -212,7 +214,7 @@ class Supervisor:
             self._incident = None
 
     def _apply_zoom(self, repair: Repair, snapshot: Snapshot, incident: Incident, *, sudden: bool) -> None:
-        """Of all lenses alike, which can go unnoticed for long."""
+        """Apply a zoom of all lenses alike, which can go unnoticed for long."""
         states = self._states
         since = incident.onset if sudden or incident.jumped else max(states.posed_since.values())
         states.emit_change(repair.camera.name, "repaired", since, repair.details)

@@ -36,8 +36,10 @@ from steadypose_common.arrays import Floats
 PARTS = 4
 """Stretches of time. Even ones are held out from a fit to odd ones, and the reverse."""
 FEWEST_JOINTS = 40
-BETTER, BETTER_PLACED = 0.92, 0.85
-"""The most that may be left of the held-out error: by a repair, and by a new place against a mere turn."""
+BETTER = 0.92
+"""A repair may leave at most this share of the held-out error."""
+BETTER_PLACED = 0.85
+"""A new place may leave at most this share of what a mere turn leaves."""
 ZOOM_PLACES = 1.9
 """A change to all focal lengths shows only between people at different places."""
 WOBBLE_INSTANTS = 12
@@ -58,7 +60,9 @@ class _Comparison(NamedTuple):
     after_px: float
     """Medians."""
     ratio: float
-    """Of the mean residuals, with outliers capped. NaN if too few joints could be compared."""
+    """This is the ratio of the mean residuals, with outliers capped. NaN if too few joints could be
+    compared.
+    """
     joints: int
 
 
@@ -76,7 +80,7 @@ class Candidate(NamedTuple):
 def _held_out_residuals(
     rig: Rig, evidence: Evidence, faults: Hypothesis, anchors: Collection[int]
 ) -> Residuals:
-    """Against the anchors' people, under a fit to the other half of the time."""
+    """The residuals against the anchors' people, under a fit to the other half of the time."""
     odd, bundle = evidence.parts(PARTS) % 2 == 1, evidence.bundle
     found = Residuals(np.empty(bundle.rays.shape), np.empty(bundle.weights.shape))
     for tested in (odd, ~odd):

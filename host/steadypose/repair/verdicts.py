@@ -21,15 +21,23 @@ ONE_PLACE = 1.5
 PLACES = {"turn": ONE_PLACE, "mirror": ONE_PLACE, "zoom": 2.5, "shift": 2.8, "delay": 2.8}
 """How many places must bear out each part of a change of pose. With a delay, a poster fits a walker."""
 PLACES_A_METRE = 1.0
-"""And so many more of a lone person, the farther a camera was carried: a short walk fits its mirror image."""
-GAIN, SUDDEN_GAIN = 30.0, 2.0
-"""The least significance: for one person, and divided among several; and where several jumped together."""
-LEFT, LEFT_OF_MANY, LEFT_BY_SHIFT = 0.7, 0.8, 0.4
-"""The most that a change may leave of a steady error; one that several people show beyond doubt; and a new
-place, whose six degrees of freedom fit much of any bias.
+"""A lone person needs so many more for each metre that a camera was carried: a short walk fits its mirror
+image.
 """
-MISFIT, LONE_MISFIT = 3.5, 2.0
-"""The most that a large change may leave, against a network's usual bias: of several people, and of one."""
+GAIN = 30.0
+"""A change needs this significance from one person. It is divided among several."""
+SUDDEN_GAIN = 2.0
+"""This is enough where several people jumped together."""
+LEFT = 0.7
+"""A change may leave at most this share of a steady error."""
+LEFT_OF_MANY = 0.8
+"""It may leave this share where several people show it beyond doubt."""
+LEFT_BY_SHIFT = 0.4
+"""A new place may leave only this share, since its six degrees of freedom fit much of any bias."""
+MISFIT = 3.5
+"""A large change may leave at most so many times a network's usual bias."""
+LONE_MISFIT = 2.0
+"""With only one person it may leave this much."""
 REFLECTION = {"turn": 0.03, "shift": -0.1}
 """A large change is refused where a view in a mirror would score this much better."""
 

@@ -17,8 +17,10 @@ from steadypose_proto.background import AGREEING, FEWEST_MATCHES, LEAST_SPREAD, 
 KNOCK = math.radians(0.25)
 """The least turn that counts. A still camera's background seems to turn by under half that."""
 GUESSES = 48
-MATCH_ERROR, LENS_ERROR = 1.5e-3, 0.02
-"""A match may miss by this share of the picture's length, and by this share of how far it has moved."""
+MATCH_ERROR = 1.5e-3
+"""A match may miss by this share of the picture's length."""
+LENS_ERROR = 0.02
+"""It may also miss by this share of how far it has moved."""
 
 
 class CameraTurn(NamedTuple):
@@ -34,7 +36,9 @@ def reference_name(camera: Camera) -> int:
 
 
 def turn_of(camera: Camera, matches: Floats) -> CameraTurn | None:
-    """By RANSAC. None if no turn explains the matches, as when things have moved and not the camera."""
+    """The turn, by RANSAC. None if no turn explains the matches, as when things have moved and not the
+    camera.
+    """
     if not len(matches):
         return CameraTurn(np.eye(3))
     rays = rays_through(camera, matches)
@@ -75,7 +79,7 @@ class BackgroundEvidence:
     def __init__(self) -> None:
         self.motion: BackgroundMotion | None = None
         self.since = math.inf
-        """From when the picture has held as it is. Infinite while it is no evidence."""
+        """The picture has held as it is since this time. It is infinite while the picture is no evidence."""
         self._turn: CameraTurn | None = None
         self._calibrated: Floats | None = None
         """The turn at which the camera's calibration was true."""

@@ -12,8 +12,10 @@ from pathlib import Path
 
 KEPT_BACK = 0.02
 """The share of a budget that is kept for events, repairs and summaries, which are small and matter most."""
-RESERVE_BYTES, RESERVE_SHARE = 2e9, 0.05
-"""By default the lesser of these stays free: for the same, and for the rest of the machine."""
+RESERVE_BYTES = 2e9
+"""By default this much of the disk stays free, for the same and for the rest of the machine."""
+RESERVE_SHARE = 0.05
+"""On a small disk, only this share does."""
 RESTART_BYTES = 5e6
 """Less room is not worth another file."""
 RATE_MEMORY_S = 6 * 3600.0
@@ -108,7 +110,7 @@ class HostDisk(Disk):
             self.rate += (self._measured[0] - before - self.rate * (now - then)) / self._memory_s
 
     def _measured_room(self) -> tuple[float, str]:
-        """In bytes, and what to say once it is used up."""
+        """The room in bytes, and what to say once it is used up."""
         total, _, free = shutil.disk_usage(
             next(it for it in (self._folder, *self._folder.parents) if it.exists())
         )

@@ -21,11 +21,14 @@ POSES, EVENTS, CALIBRATION, SUMMARY, RECORDING = FILES = (
     "summary.json",
     "recording.mcap",
 )
-EXPORTS, REPORT, PREVIEW = "export", "report.html", "preview.mp4"
+EXPORTS = "export"
+REPORT = "report.html"
+PREVIEW = "preview.mp4"
 LEDGER = ".written.jsonl"
 """The ledger has the name and checksum of each further file that we wrote, such as an export."""
 
-_LOCK, _SCRATCH = ".writing.lock", ".unfinished-"
+_LOCK = ".writing.lock"
+_SCRATCH = ".unfinished-"
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,8 @@ from steadypose.core.scene import Scene
 from steadypose.runs.recording import nanoseconds
 from steadypose_common.arrays import Floats
 
-PEOPLE, CAMERAS = "/3d/people", "/3d/cameras"
+PEOPLE = "/3d/people"
+CAMERAS = "/3d/cameras"
 GRID_M = 1 / 256
 """Points are rounded to this. With a power of two, most of each number's bytes are zero."""
 LIFETIME_NS = 500_000_000

@@ -25,7 +25,8 @@ _FIELDS = {
 _STEPS = np.concatenate([np.full(count, step) for count, step in _FIELDS.values()])
 _EDGES = list(itertools.accumulate((count for count, _ in _FIELDS.values()), initial=0))
 _SPANS = {name: slice(*span) for name, span in zip(_FIELDS, itertools.pairwise(_EDGES), strict=True)}
-_JOINTS, _RAW = _SPANS["joints"], _SPANS["raw_joints"]
+_JOINTS = _SPANS["joints"]
+_RAW = _SPANS["raw_joints"]
 _IS_POINT = np.arange(len(_STEPS)) < _RAW.stop
 _NO_KINEMATICS = [np.nan] * (len(_STEPS) - _SPANS["position"].start)
 _LARGEST = 1 << 28
@@ -60,7 +61,7 @@ class PeopleMoves:
         return bare
 
     def columns(self) -> dict[str, bytes]:
-        """By field of a `Batch`, the numbers of all people since the last call."""
+        """The numbers of all people since the last call, by field of a `Batch`."""
         known = np.array(self._known, bool).reshape(-1, len(_STEPS))
         moves = np.array(self._moves, np.int32).reshape(known.shape)
         codes = ((moves << 1) ^ (moves >> 31)).astype("<u4")

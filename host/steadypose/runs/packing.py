@@ -19,7 +19,7 @@ _COLUMNS = "likes", "low", "high", "scores"
 
 
 class _KeypointMoves:
-    """Between one stream's keypoints and their columns. Each frame depends on the one before."""
+    """Converts between one stream's keypoints and their columns. Each frame depends on the one before."""
 
     def __init__(self, hello: pb.Hello) -> None:
         self._joints = len(skeleton_named(hello.skeleton))

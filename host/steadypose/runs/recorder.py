@@ -24,12 +24,16 @@ from steadypose_proto.v1 import recording_pb2 as rec
 from steadypose_proto.v1 import steadypose_pb2 as pb
 
 FLUSH_S = 0.25
-PART_BYTES, PART_S = 256 << 20, 3600.0
-"""A take goes on in another file after either."""
+PART_BYTES = 256 << 20
+"""A take goes on in another file after so many bytes."""
+PART_S = 3600.0
+"""It also does so after this time."""
 CHECKPOINT_S = 5.0
 """This is the stream time between the places at which a reader can begin."""
-SHOWN_S, SHOWN_CONTINUOUSLY_S = 0.09, 0.24
-"""Between the figures that are drawn for Foxglove, in a take and in the continuous recording."""
+SHOWN_S = 0.09
+"""In a take, the figures for Foxglove are this far apart."""
+SHOWN_CONTINUOUSLY_S = 0.24
+"""In the continuous recording they are this far apart."""
 CONTINUOUS = "recording"
 
 

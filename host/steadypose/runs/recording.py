@@ -64,9 +64,9 @@ class Entry(NamedTuple):
     message: Any
     time: float
     sequence: int
-    """By which a `Step` names a `Frame`."""
+    """A `Step` names a `Frame` by this."""
     hello: pb.Hello | None
-    """Of a `Frame`'s device."""
+    """This is the hello of a `Frame`'s device."""
 
 
 class Checkpoint(NamedTuple):

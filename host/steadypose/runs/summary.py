@@ -86,7 +86,9 @@ class RunSummary:
                     self._found[name] += (person.id, name) in matched
 
     def found_share(self, camera: str) -> float | None:
-        """Of the people in its view, hidden or not. None if it has had nobody in view."""
+        """The share that it found of the people in its view, hidden or not. None if it has had nobody in
+        view.
+        """
         self._count_samples()
         return round(self._found[camera] / self._in_view[camera], 3) if self._in_view[camera] else None
 

@@ -31,8 +31,10 @@ GOOD_HAND_PX = 80
 """The network finds fingers well in a hand that is so long."""
 WORTH_MENDING = 0.1
 """If more than this share of a run is not sound, the user is also told the way out."""
-HOPELESS, FEWEST_FRAMES = 0.9, 10
-"""A run cannot be right if this share of its frames with anyone in view is wrong, and it has so many."""
+HOPELESS = 0.9
+"""A run cannot be right if this share of its frames with anyone in view is wrong."""
+FEWEST_FRAMES = 10
+"""A run with fewer such frames is not judged."""
 
 
 def _cause(reasons: dict[str, int], summary: dict[str, Any]) -> str:

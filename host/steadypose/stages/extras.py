@@ -14,7 +14,7 @@ from steadypose.timing.alignment import Pick
 from steadypose_common.errors import InputError
 
 LIVE_SHARE = 0.5
-"""Of a live host's time, the most that shapes may take. Beyond it, scenes go without."""
+"""Shapes may take at most this share of a live host's time. Beyond it, scenes go without."""
 
 Stage = Callable[[Scene, Mapping[str, Pick], Rig], Scene]
 

@@ -10,16 +10,19 @@ from steadypose_proto.skeletons import FLANKS, HALPE26, LIMBS
 from steadypose_proto.sway import Sway, in_picture
 
 HINT_S = 0.09
-"""Between hints. A device that has found someone follows them by itself."""
+"""This is the time between hints. A device that has found someone follows them by itself."""
 BEYOND_JOINTS = 1.1
 """How much farther from the hips than any joint the body reaches."""
 FLESH_M = {"nose": 0.22, "eye": 0.2, "ear": 0.2, "wrist": 0.2, "ankle": 0.15}
 """A close crop reaches so far beyond these joints of an adult, and 0.1 m beyond any other."""
 LEG_M = 1.05
 """This is how far a close crop reaches below the hips of an adult who stands."""
-SEEN, ANKLE_M = 0.5, 0.08
+SEEN = 0.5
+ANKLE_M = 0.08
 USUAL_SIZES = (0.6, 1.25)
-"""Against an adult. Feet that make someone larger or smaller are not on the floor."""
+"""These are the usual sizes against an adult. Feet that make someone larger or smaller are not on the
+floor.
+"""
 
 HIPS, SHOULDERS, _ANKLES = (
     HALPE26.indices((f"left_{it}", f"right_{it}")) for it in ("hip", "shoulder", "ankle")
@@ -27,7 +30,8 @@ HIPS, SHOULDERS, _ANKLES = (
 _FLESH_M = np.array(
     [next((m for end, m in FLESH_M.items() if it.endswith(end)), 0.1) for it in HALPE26.joints]
 )
-_BONES, _LENGTHS = np.array(HALPE26.pairs(FLANKS + LIMBS)), np.array([BONES_M[it] for it in FLANKS + LIMBS])
+_BONES = np.array(HALPE26.pairs(FLANKS + LIMBS))
+_LENGTHS = np.array([BONES_M[it] for it in FLANKS + LIMBS])
 
 
 def in_view(camera: Camera, joints: Floats) -> Flags:
@@ -37,7 +41,9 @@ def in_view(camera: Camera, joints: Floats) -> Flags:
 
 
 def framed(camera: Camera, joints: Floats) -> Floats:
-    """For those of (people, 26, 3) whom the camera has in view, (people, 2, 2) as `Hints` has them."""
+    """The (people, 2, 2) crops, as `Hints` has them, of those of (people, 26, 3) whom the camera has in
+    view.
+    """
     pixels = camera.project(joints[in_view(camera, joints)])
     hips, shoulders = pixels[:, HIPS].mean(axis=1), pixels[:, SHOULDERS].mean(axis=1)
     reaches = np.nan_to_num(np.linalg.norm(pixels - hips[:, None], axis=-1)).max(axis=1, keepdims=True)

@@ -13,12 +13,16 @@ from steadypose.fusion.tuning import HOLD_S
 from steadypose_common.arrays import Floats
 from steadypose_common.errors import InputError
 
-MARGIN_M, AHEAD_S = 0.15, 0.3
-"""Someone has left once they are outside, and this far out or soon will be. Sway on the edge is less."""
+MARGIN_M = 0.15
+"""Someone has left once they are this far outside. Sway on the edge is less."""
+AHEAD_S = 0.3
+"""They have also left if they are outside, and will be so far out within this time."""
 TRUNK_M = (0.8, 1.5)
 """Heights between which a camera must see a place, to find someone who stands there."""
 SAMPLES_A_SIDE = 24
-MOST_ZONES, MOST_CORNERS, LONGEST_NAME = 256, 1024, 128
+MOST_ZONES = 256
+MOST_CORNERS = 1024
+LONGEST_NAME = 128
 TRUSTED = ("", "absent", "suspect")
 """The reasons under which a scene's own cameras are sound."""
 
@@ -75,7 +79,7 @@ class Zones:
         if len(outlines) > MOST_ZONES or any(len(it) > MOST_CORNERS for it in self.outlines.values()):
             raise InputError(f"a host takes at most {MOST_ZONES} zones, of {MOST_CORNERS} corners each")
         self.unknown = tuple(map(ZoneState, self.outlines))
-        """As a blind scene has them."""
+        """These are the zones as a blind scene has them."""
         self._zones = [_Zone(*it) for it in self.outlines.items()]
 
     def judged(self, scene: Scene, rig: Rig) -> Scene:

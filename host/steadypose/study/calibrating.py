@@ -71,7 +71,9 @@ def _trial_at(time: float) -> int:
 
 
 def _scaled(found: Calibrated, trials: Sequence[_TimedTrial]) -> Calibrated:
-    """At the scale on which the participants agree. In each trial, the main subject is taken for them."""
+    """The rig at the scale on which the participants agree. In each trial, the main subject is taken for
+    them.
+    """
     subjects = {_trial_at(it.times[0]): it.height for it in reversed(found.people)}
     within, scales = min(it.within for it in subjects.values()), defaultdict[Participant, list[float]](list)
     for number, height in subjects.items():

@@ -57,7 +57,7 @@ class _Feed:
     period: float = math.inf
     frames: deque[_Frame] = field(default_factory=deque)
     delay: float = 0.0
-    """Already taken off its frames' times."""
+    """This is already taken off its frames' times."""
     open: bool = True
     awaited_since: float | None = None
     background: BackgroundMotion | None = None
@@ -77,12 +77,12 @@ class Aligner:
         self.deadline = math.inf
         """When to call `pop` again if no frame comes first."""
         self.picks: dict[str, Pick] = {}
-        """Of the instant that was last given out."""
+        """These are the picks of the instant that was last given out."""
         self._patience = LIVE_PATIENCE_S if live else RECORDED_PATIENCE_S
         self._twins = np.array(skeleton.mirror)
         self._feeds: dict[str, _Feed] = {}
         self._time = self._threshold = -math.inf
-        """Of the last instant, and up to which frames belong to it."""
+        """These are the time of the last instant, and that up to which frames belong to it."""
         self._pacer: _Frame | None = None
         self._slowest: _Feed | None = None
         nobody = np.empty((0, len(skeleton), 3))
@@ -141,7 +141,7 @@ class Aligner:
         return [frame.number for frame in self._feeds[camera].frames if frame.time > self._threshold]
 
     def _choose_pacer(self) -> None:
-        """Of each camera's next frame, the one nearest to a period after the last instant."""
+        """Choose, of each camera's next frame, the one nearest to a period after the last instant."""
         self._pacer = self._slowest = None
         for feed in self._feeds.values():
             for frame in feed.frames:
@@ -156,7 +156,7 @@ class Aligner:
         self._pacer = later if earlier.time + later.time < 2 * target else earlier
 
     def _wait_until(self, pacer: _Frame, now: float) -> float:
-        """Also notes the camera that will be waited for longest."""
+        """The deadline. This also notes the camera that will be waited for longest."""
         longest, self._slowest = (-math.inf, -math.inf), None
         for feed in self._feeds.values():
             if feed.lags(pacer):

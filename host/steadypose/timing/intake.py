@@ -1,4 +1,4 @@
-"""From what a device sends to what fusion takes: calibrated pixels, in the host's one skeleton."""
+"""Converts from what a device sends to what fusion takes: calibrated pixels, in the host's one skeleton."""
 
 import numpy as np
 

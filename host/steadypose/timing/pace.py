@@ -80,7 +80,7 @@ def _peaks(values: Floats, share: float) -> Iterator[tuple[int, int, int, float]
 
     SciPy has this too, but importing its signal package would add a tenth to the time of a short take.
     """
-    for top in 1 + np.flatnonzero((values[1:-1] > values[:-2]) & (values[1:-1] >= values[2:])):
+    for top in (1 + np.flatnonzero((values[1:-1] > values[:-2]) & (values[1:-1] >= values[2:]))).tolist():
         sides = [it[np.maximum.accumulate(it) <= values[top]] for it in (values[top::-1], values[top:])]
         prominence = values[top] - max(it.min() for it in sides)
         before, after = (int((it <= values[top] - share * prominence).argmax()) for it in sides)

@@ -11,13 +11,16 @@ from steadypose.formats.audio import sound_track
 from steadypose.timing.starts import FARTHEST_S
 from steadypose_common.arrays import Singles
 
-RATE_HZ, LISTEN_S = 4000, FARTHEST_S + 60
+RATE_HZ = 4000
+LISTEN_S = FARTHEST_S + 60
 LOWEST_HZ = 80
 """Below it are hum and wind, which each microphone has of its own."""
 BANDS = 128
 """Each is brought to one loudness. Whitening every bin alone would hide that a sound repeats."""
-ECHOES_S, PLAINLY = 0.15, 1.6
-"""The peak must be so many times any other that is not one of its echoes. A beat that repeats has none."""
+ECHOES_S = 0.15
+"""A peak within this time of the highest is one of its echoes."""
+PLAINLY = 1.6
+"""The highest peak must be so many times any other. A beat that repeats has no such peak."""
 TOGETHER_S = 0.025
 """Sound takes this long to cross a room, so clips that are no farther apart may have started together."""
 

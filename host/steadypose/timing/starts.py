@@ -13,8 +13,12 @@ from steadypose.timing.takes import Take
 from steadypose_common.arrays import Floats, Indices
 from steadypose_common.errors import InputError
 
-NEAR_S, FARTHEST_S, LOOK_S = 10.0, 65.0, 30.0
-"""The largest offset that is sought at first, and then; and how much more of the people is looked at."""
+NEAR_S = 10.0
+"""Offsets up to this are sought first."""
+FARTHEST_S = 65.0
+"""Offsets up to this are sought next."""
+LOOK_S = 30.0
+"""So much more than the offset is looked at of the people."""
 FINEST_S = 1 / 60
 PARTNERS = 4
 """How many others each camera is held against."""
@@ -26,9 +30,12 @@ CLEARLY = 0.2
 """The expected offsets hold unless they lose this share of what the best ones gain."""
 AGAINST_SOUND = 0.6
 """Without poses, a short overlap fits well by chance, so offsets that were heard may lose this share."""
-RIDGE, MARGIN, REPEATS = 0.3, 0.05, 0.3
-"""As shares of the best offset's gain: the least ridge before another, and the least that this must lose.
-If it does not, and that gain is over the last, the motion repeats."""
+RIDGE = 0.3
+"""Another offset is a rival only beyond a ridge of this share of the best one's gain."""
+MARGIN = 0.05
+"""A rival must lose this share of that gain."""
+REPEATS = 0.3
+"""If it does not, and the gain is over this, the motion repeats."""
 UNPOSED_S = 0.05
 """How well lags are known before the cameras are. The adjustment does the rest."""
 STATED_S = 1.5
@@ -170,7 +177,7 @@ class _Offsets:
         return np.arange(-2 * self.reach, 2 * self.reach + 1)
 
     def costs(self, name: str, placed: Mapping[str, int]) -> Floats:
-        """Of each of the `shifts` for one camera, against the others that are placed."""
+        """The cost of each of the `shifts` for one camera, against the others that are placed."""
         lags = np.arange(-self.reach, self.reach + 1)
         each = [
             np.interp(self.shifts - shift, lags, self.curves[other, name], 1.0, 1.0)

@@ -24,7 +24,7 @@ class Arrival(NamedTuple):
     camera: str
     time: float
     view: View | None
-    """In calibrated pixels and the host's skeleton. None after a camera's last."""
+    """This is in calibrated pixels and the host's skeleton. It is None after a camera's last."""
 
 
 @dataclass(frozen=True)
@@ -61,14 +61,16 @@ class Take:
     arrivals: Callable[[], Iterator[Arrival]]
     """Reads them from the start."""
     streams: dict[str, CameraStream] = field(default_factory=dict)
-    """Of a take that has a file for each camera."""
+    """A take that has a file for each camera has these."""
     time_scales: dict[str, float] = field(default_factory=dict)
     """The factors on the stated times of cameras that ran at another rate."""
     stature: float = 1.0
     """Its people's size against an adult's, where tracking must allow for it."""
 
     def retimed(self, name: str, scale: float) -> "Take":
-        """With one camera's times multiplied. It sets no pace, so frames keep the others' numbers."""
+        """The take with one camera's times multiplied. It sets no pace, so frames keep the others'
+        numbers.
+        """
         stream = self.streams[name]
         period = max(scale * stream.period, min(it for other, it in self.periods.items() if other != name))
         scaled = CameraStream(

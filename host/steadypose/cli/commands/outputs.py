@@ -151,7 +151,8 @@ def report(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier report.")] = False,
 ) -> None:
     """Write a page about a run: its coverage, each camera's error, its repairs, and each person's
-    movement."""
+    movement.
+    """
     from steadypose.outputs.report import report_of
     from steadypose.outputs.tasks.analysis import TASKS, task_named
     from steadypose.runs.folder import REPORT, publish, scratch_in

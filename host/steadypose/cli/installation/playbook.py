@@ -29,9 +29,12 @@ from steadypose_proto.v1 import steadypose_pb2 as pb
 from steadypose_proto.v1.steadypose_pb2_grpc import HostStub
 
 STREAMING_S = 120.0
-"""For the cameras to connect. Their engines are built by then, so each only has to load them and open."""
+"""The cameras have this long to connect. Their engines are built by then, so each only has to load them and
+open.
+"""
 POLL_S = 0.5
-OLDEST_PYTHON, JETPACK_7_PYTHON = (3, 10), (3, 12)
+OLDEST_PYTHON = (3, 10)
+JETPACK_7_PYTHON = (3, 12)
 _PLAYBOOK = Path("deploy/ansible/rig.yml")
 
 
@@ -97,7 +100,9 @@ def _source(clone: Path | None) -> Path:
 
 
 def _inventory(rig: RigSetup, clone: Path, credential: Path) -> tuple[Table, dict[str, str]]:
-    """And the environment that holds its passwords, which go into no file and no command line."""
+    """The inventory, and the environment that holds its passwords, which go into no file and no command
+    line.
+    """
     known: list[str] = []
     boards, pc = {login: reach_board(login, known) for login in rig.boards}, reach_pc()
     passwords: dict[str, str] = {}

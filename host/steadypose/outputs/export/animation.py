@@ -61,7 +61,8 @@ class Armature(NamedTuple):
 
 def world_rotations(pose: Pose, hands: Floats | None, floor_m: float = 0.0) -> Floats:
     """(frames, bones, 3, 3) world from each bone of the `Armature`. `hands` are (frames, 2, 21, 3), or
-    NaN."""
+    NaN.
+    """
     rotations = pose.rotations.copy()
     pitches = np.arcsin(-rotations[:, FEET, 2, 0].clip(-1, 1)).clip(0, MOST_TOE_BEND)
     flat = np.interp(

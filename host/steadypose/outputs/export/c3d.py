@@ -19,8 +19,10 @@ from steadypose.outputs.export.tracks import Trajectory
 from steadypose.outputs.gait.strides import HEEL_STRIKE, TOE_OFF, GaitEvent
 from steadypose_common.arrays import Floats
 
-MOST_FRAMES, MOST_EVENTS = 32767, 255
-"""In one file: many readers count frames in a signed word, and the format counts events in a byte."""
+MOST_FRAMES = 32767
+"""A file holds at most so many frames, since many readers count them in a signed word."""
+MOST_EVENTS = 255
+"""The format counts a file's events in a byte."""
 
 _LABELS = {HEEL_STRIKE: ("Foot Strike", 1), TOE_OFF: ("Foot Off", 2)}
 """With their icons, as gait software knows them."""

@@ -1,5 +1,6 @@
 """A person's motion as an animation in the user's own glb or VRM file. All else in the file stays as it
-is."""
+is.
+"""
 
 import copy
 import tempfile

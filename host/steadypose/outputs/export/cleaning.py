@@ -16,7 +16,9 @@ from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import HALPE26, LIMBS
 
 LIMB_TOLERANCE = 0.17
-"""Of its usual length. A limb that is farther off has a wrong end; sound ones scatter by 3 to 8%."""
+"""A limb that is off by more than this share of its usual length has a wrong end. Sound ones scatter by 3 to
+8%.
+"""
 FOOT_TOLERANCE_M = 0.07
 """The same for the short way from an ankle to its heel or toes."""
 
@@ -68,7 +70,7 @@ def filled(excerpt: Excerpt, times: Floats, rate: float, cleaning: Cleaning) -> 
 
 
 def _drop_misfits(points: Floats, lengths: Floats) -> None:
-    """In place, the outer end of each link of a wrong length. What hangs from that end may be sound."""
+    """Drop, in place, the outer end of each link of a wrong length. What hangs from that end may be sound."""
     tolerances = np.append(LIMB_TOLERANCE * lengths[: len(LIMBS)], [FOOT_TOLERANCE_M] * len(_SOLES))
     for inner, outer, length, tolerance in zip(_INNER, _OUTER, lengths, tolerances, strict=True):
         found = np.linalg.norm(points[:, inner] - points[:, outer], axis=-1)

@@ -10,8 +10,10 @@ from steadypose.geometry.humanoid import ADULT, INDEX, Physique
 from steadypose.geometry.kinematics import axes_along
 from steadypose_common.arrays import Floats
 
-AROUND, RINGS = 12, 5
-"""Vertices around a capsule, and their rings on each of its caps."""
+AROUND = 12
+"""A capsule has so many vertices around it."""
+RINGS = 5
+"""Each of its caps has so many rings of them."""
 
 FINGER_RADIUS_M = 0.009
 

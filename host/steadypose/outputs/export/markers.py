@@ -24,7 +24,8 @@ def _limb(side: str, joints: str) -> dict[str, str]:
     return {side[0].upper() + name.title().replace("_", ""): f"{side}_{name}" for name in joints.split()}
 
 
-_LEG, _ARM = "hip knee ankle big_toe small_toe heel", "shoulder elbow wrist"
+_LEG = "hip knee ankle big_toe small_toe heel"
+_ARM = "shoulder elbow wrist"
 MARKERS = {
     "Hip": "pelvis",
     **_limb("right", _LEG),
@@ -45,7 +46,7 @@ def markers_of(track: Trajectory) -> tuple[list[str], list[int]]:
 
 
 def write_trc(track: Trajectory, path: Path, omissions: Omissions) -> None:
-    """In metres with y up, as OpenSim takes it and as Pose2Sim turns it."""
+    """Write the markers in metres with y up, as OpenSim takes it and as Pose2Sim turns it."""
     (names, rows), count, rate = markers_of(track), len(track.steps), f"{track.grid.rate:.9g}"
     header: list[Sequence[object]] = [
         ["PathFileType", "4", "(X/Y/Z)", path.name],
@@ -69,7 +70,7 @@ def write_trc(track: Trajectory, path: Path, omissions: Omissions) -> None:
 
 
 def write_csv(track: Trajectory, path: Path, omissions: Omissions) -> None:
-    """In metres, in the world's own axes. An unknown joint's cells are empty."""
+    """Write the joints in metres, in the world's own axes. An unknown joint's cells are empty."""
     rows, has_head = np.flatnonzero(track.seen[:-2]), bool(track.seen[-1])
     titles = [f"{HALPE26.joints[row]}_{axis}" for row in rows for axis in "xyz"] + _HEAD_TITLES * has_head
     titles += [f"{name}_{axis}" for name in FINGER_JOINTS for axis in "xyz"] * track.has_hands

@@ -9,7 +9,8 @@ import numpy as np
 from steadypose.outputs.export.tracks import Trajectory
 from steadypose_common.arrays import Flags
 
-_MARKERS, _JOINTS = "marker positions were not measured", "limb joints were not triangulated"
+_MARKERS = "marker positions were not measured"
+_JOINTS = "limb joints were not triangulated"
 _FATES = {
     "trc": f"{_MARKERS}, and are NaN",
     "csv": f"{_MARKERS}, and are empty",

@@ -34,7 +34,7 @@ class RestPose(NamedTuple):
     """A character's bones in the figure's axes, with x forward and z up, and its soles at height 0."""
 
     places: dict[int, Floats]
-    """By the place in `ALL_NAMES`, where each bone that it has begins."""
+    """Each bone that it has begins here. They go by their places in `ALL_NAMES`."""
 
     def parent(self, bone: int) -> int:
         parent = ALL_PARENTS[bone]

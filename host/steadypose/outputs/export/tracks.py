@@ -29,8 +29,10 @@ from steadypose_common.errors import InputError
 from steadypose_proto.hands import HAND_JOINTS
 from steadypose_proto.skeletons import HALPE26
 
-BLOCK, MARGIN_S = 4096, 3.0
-"""Frames at a time, and how much on each side only serves the filter to settle."""
+BLOCK = 4096
+"""So many frames are handled at a time."""
+MARGIN_S = 3.0
+"""So much on each side of them only serves the filter to settle."""
 STRAY_M = 0.15
 """A triangulated joint this far from the tracked one is an outlier."""
 SAMPLE = 1000
@@ -59,7 +61,7 @@ class Cleaning(NamedTuple):
     """0 for no filter."""
     max_gap_s: float = 0.3
     rate: float | None = None
-    """By default the run's own."""
+    """Without one, the run's own rate holds."""
     motion: bool = False
     keep_unsound: bool = False
     """With this, frames in which the people may be in the wrong place count like any other."""

@@ -39,7 +39,7 @@ def json_line(scene: LiveScene) -> bytes:
 
 
 def wait_until_read(descriptor: int) -> None:
-    """Or a pipe would hold many old scenes for a reader that stalls. It holds one."""
+    """Wait until the line is read, or a pipe would hold many old scenes for a reader that stalls."""
     if sys.platform != "linux" or not stat.S_ISFIFO(os.fstat(descriptor).st_mode):
         return
     import fcntl

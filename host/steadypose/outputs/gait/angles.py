@@ -14,11 +14,12 @@ from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import HALPE26
 
 NEUTRAL_LEAN = math.radians(1.5)
-"""By which the line from hips to shoulders leans back when the pelvis is level. No joint shows the pelvis's
-own tilt. In OpenSim's model, with markers on its joint centres, hip flexion is so much more than the
-thigh's angle to that line."""
+"""This is how far the line from hips to shoulders leans back when the pelvis is level. No joint shows the
+pelvis's own tilt. In OpenSim's model, with markers on its joint centres, hip flexion is so much more than the
+thigh's angle to that line.
+"""
 PELVIS_ORIGIN_M = np.array([0.07, 0, 0.07])
-"""From between the hips of an adult to between the front tips of the iliac crests."""
+"""This leads from between the hips of an adult to between the front tips of the iliac crests."""
 HINGE_TWIST_DEG = {"hip_rotation": 4.0, "arm_rot": 15.0}
 """OpenSim's knees and elbows bend in planes that are turned inwards from their bone's by so much."""
 

@@ -25,25 +25,27 @@ WALK_TO_RUN_M_S = (1.7, 2.3)
 HEADING_BLUR_S = 0.3
 """The deviation of the Gaussian that takes the pelvis's sway out of its heading and speed."""
 SHORTEST_SWING = 0.2
-"""In leg lengths: how far a foot must gain on the pelvis. Less is a shuffle."""
+"""A foot must gain so many leg lengths on the pelvis. Less is a shuffle."""
 SETTLING_S = 0.04
 """A heel's place is taken so long after its strike, when an error in that time no longer matters."""
 DURATION_S = (0.4, 4.0)
-"""Of a stride, from a sprint to a very slow walk."""
+"""These bound the duration of a stride, from a sprint to a very slow walk."""
 SHORTEST_STRIDE = 0.39
-"""In leg lengths."""
+"""A stride is at least so many leg lengths long."""
 STANCE_SHARE = (0.15, 0.85)
-"""From a sprint to a very slow walk, too."""
+"""These bound the stance, from a sprint to a very slow walk."""
 LEAST_STEP_SHARE = 0.2
 """Each of a stride's two steps takes at least this share of its time. That allows a heavy limp."""
 MOST_SETBACK = 0.15
 """In step-to gait one foot only draws level. It may land this share of the stride behind the other."""
 MOST_TURN = math.radians(45)
-"""Between where the pelvis faces and where the stride goes, at any time in it."""
+"""This is the largest angle between where the pelvis faces and where the stride goes, at any time in it."""
 MOST_LEAN = math.radians(45)
-"""Of the trunk."""
+"""The trunk leans by at most this."""
 MOST_BOUNCE = 0.25
-"""In leg lengths: the pelvis's rise and fall about a straight line. More is a leap, or sitting down."""
+"""The pelvis rises and falls by at most so many leg lengths about a straight line. More is a leap, or sitting
+down.
+"""
 RHYTHM = 1.35
 """The largest ratio of neighbouring strides' times. A dancer's odd step forwards has no such neighbour."""
 BELT_M_S = 0.3
@@ -51,11 +53,12 @@ BELT_M_S = 0.3
 BELT_S = 3.0
 """The time over which a belt's speed is taken."""
 
-HEEL_STRIKE, TOE_OFF = "heel_strike", "toe_off"
+HEEL_STRIKE = "heel_strike"
+TOE_OFF = "toe_off"
 
 
 class Walk(NamedTuple):
-    """Of one person, on an even grid of times. Pairs are left and right."""
+    """The feet and pelvis of one person, on an even grid of times. Pairs are left and right."""
 
     times: Floats
     pelvis: Floats
@@ -76,18 +79,20 @@ class GaitEvent(NamedTuple):
 
 
 class Stride(NamedTuple):
-    """From a heel strike to that heel's next. Seconds and metres."""
+    """A stride runs from a heel strike to that heel's next. Its values are in seconds and metres."""
 
     side: str
     start: float
     duration: float
     length: float
     width: float
-    """From this heel's line of progress to the other heel's strike. It is negative if the feet cross."""
+    """This is measured from this heel's line of progress to the other heel's strike. It is negative if the
+    feet cross.
+    """
     speed: float
     stance_share: float
     step_length: float
-    """From the other heel's strike to this one's last, along the stride."""
+    """This is measured from the other heel's strike to this one's last, along the stride."""
     step_duration: float
 
 
@@ -99,7 +104,9 @@ class Gait(NamedTuple):
 
 
 def find_gait(walk: Walk, leg_m: float) -> Gait:
-    """In order of time. Events are those of strides, and of the steps just before and after them."""
+    """The gait, in order of time. Events are those of strides, and of the steps just before and after
+    them.
+    """
     if len(walk.times) < 3:
         return Gait([], [], "they were seen for under three frames")
     rate = 1 / (walk.times[1] - walk.times[0])

@@ -171,7 +171,8 @@ def _clearances(movement: Movement) -> Floats:
 
 def _crossing(movement: Movement, values: Floats, level: float, frame: int, way: int) -> float:
     """When the values first reach up to this level, from a frame on or back. It is NaN if that is not
-    seen."""
+    seen.
+    """
     ahead, times = values[frame::way], movement.times[frame::way]
     at = int((~(ahead < level)).argmax())
     is_seen = at > 0 and np.isfinite(ahead[at])

@@ -22,7 +22,7 @@ SLOW_MOTION = 2.0
 ALARM_SLOW_MOTION = 4.0
 """While a camera is left out, so that there is time to see it."""
 PATIENCE_S = 15.0
-"""After which a knock that has not been repaired no longer holds up the next."""
+"""After this time, a knock that has not been repaired no longer holds up the next."""
 
 _TURN = rotation_matrix(np.radians(KNOCK_DEG))
 

@@ -24,10 +24,10 @@ from steadypose_proto.skeletons import FACE, FEET, FLANKS, GIRDLES, HALPE26, LIM
 from steadypose_proto.sway import in_picture
 
 SLIMMER = 0.8
-"""Than a real body, so that limbs can be told apart."""
+"""A figure has this share of a real body's girth, so that limbs can be told apart."""
 GAZE_M = 0.7
 HULL_AREA = 3000
-"""In squared voxels, roughly. Hulls that have more are drawn with larger voxels."""
+"""Hulls with a larger area than about so many squared voxels are drawn with larger voxels."""
 
 _UNUSED = ("suspect", "lost", "absent")
 LEGEND = {

@@ -41,9 +41,9 @@ class Look(BaseModel, allow_inf_nan=False):
 class Order(BaseModel):
     ask: Literal["start", "stop", "undo", "knock"]
     name: str = ""
-    """Of the take or the camera."""
+    """This is the name of the take or the camera."""
     revision: int = 0
-    """Of the camera's repairs, as the operator saw them."""
+    """This is the revision of the camera's repairs, as the operator saw them."""
     take: str | None = None
     """This is the take that the operator saw being recorded. It is empty if there was none."""
     sent: float | None = Field(default=None, allow_inf_nan=False)
@@ -95,7 +95,7 @@ class PageFeed:
         return {}
 
     def picture(self, camera: str, display: DisplayState | None) -> bytes | None:
-        """As JPEG. Raises `InputError` to say why there will be none."""
+        """The camera's picture as JPEG. Raises `InputError` to say why there will be none."""
         raise InputError("there is no picture here")
 
     def obey(self, order: Order) -> None:

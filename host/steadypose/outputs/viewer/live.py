@@ -36,7 +36,7 @@ _FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "found_share": ("people found", "{:.0%}".format),
     "delay_s": ("delay", lambda it: f"{round(1000 * it)} ms"),
 }
-"""By a field of a camera's status: its label and its wording."""
+"""Each field of a camera's status has this label and this wording."""
 _BRIEF = ("rate", "latency", "temperature")
 
 

@@ -33,7 +33,9 @@ class Projector:
         self._frame: av.VideoFrame | None = None
 
     def at(self, time: float) -> bytes | None:
-        """As JPEG. None if the camera was not recording at this time of the run, or its file is damaged."""
+        """The picture as JPEG. None if the camera was not recording at this time of the run, or its file is
+        damaged.
+        """
         stamp = self._film.stamp(time)
         try:
             image = self._of_series(stamp) if self._film.footage.pictures else self._of_video(stamp)

@@ -21,7 +21,8 @@ from steadypose.outputs.viewer.takes import TakeShelf
 from steadypose_common.errors import InputError
 from steadypose_proto.channels import check_address, is_loopback
 
-TOKEN_VARIABLE, SHORTEST_TOKEN = "STEADYPOSE_VIEW_TOKEN", 20
+TOKEN_VARIABLE = "STEADYPOSE_VIEW_TOKEN"
+SHORTEST_TOKEN = 20
 PORTS = 100
 """If the port is taken, it has the first of so many after it that is free."""
 

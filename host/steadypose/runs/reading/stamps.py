@@ -23,4 +23,5 @@ class Target(NamedTuple):
         return getattr(stamp, self.field)
 
 
-FIRST, LAST = Target("frame", -math.inf), Target("frame", math.inf)
+FIRST = Target("frame", -math.inf)
+LAST = Target("frame", math.inf)

@@ -11,26 +11,39 @@ from steadypose.stages.motion.semas import semas
 from steadypose_common.arrays import Floats
 
 X, Y, Z, YAW, SIZE = range(5)
-"""Of a placement."""
+"""These are the coordinates of a placement."""
 PLACE_STEPS = np.array([0.02, 0.02, 0.008, 0.02, 0.004])
 """How far off a placement is, once the person is well known."""
-ROUNDS, PAIRS = 3, 3
-LINEAR, NONLINEAR = 11, 16
-"""Latent points that are tried on the loop, and off it."""
-PHASE_SD, OFF_LOOP = 0.025, 0.5
-"""In cycles, and in steps along the loop."""
+ROUNDS = 3
+PAIRS = 3
+LINEAR = 11
+"""So many latent points are tried on the loop."""
+NONLINEAR = 16
+"""So many are tried off it."""
+PHASE_SD = 0.025
+"""The phase is tried with this deviation, in cycles."""
+OFF_LOOP = 0.5
+"""Points lie this far off the loop, in steps along it."""
 SAMPLES = 32
 """For each limb, in the Bayesian estimate."""
 SHARPNESS_M = 4e-4
 """A pose whose mean residual is greater by this much is e times less likely."""
-BEND_SD, SWAY_SD_M = 0.09, 0.006
-STRETCH_SD, STRETCH_GAIN, STRETCH_KEPT = 0.04, 0.3, 0.93
-"""The samples' bones also vary in length. The body's follow them slowly, and relax towards the model's."""
-GIRTH_STEP, PACE_GAIN = 0.007, 0.25
+BEND_SD = 0.09
+SWAY_SD_M = 0.006
+STRETCH_SD = 0.04
+"""The samples' bones vary in length by this deviation."""
+STRETCH_GAIN = 0.3
+"""The body's bones follow them by this share."""
+STRETCH_KEPT = 0.93
+"""They keep this share of their stretch, and so relax towards the model's."""
+GIRTH_STEP = 0.007
+PACE_GAIN = 0.25
 SIDEWAYS = 0.6
 """Limbs differ less in that direction. It also keeps legs from sliding into each other's places."""
-MEMORY_S, COST_MEMORY_S = 0.25, 0.6
-"""Of the person's velocity and pace, and of how well they fit."""
+MEMORY_S = 0.25
+"""The person's velocity and pace are remembered for this long."""
+COST_MEMORY_S = 0.6
+"""How well they fit is remembered for this long."""
 
 _LIMBS = [
     {"root": SWAY_SD_M / BEND_SD, "spine": 0.2, "hips": 0.4, "shoulders": 0.6},
@@ -165,7 +178,7 @@ class Estimate:
         return latent + share * (ahead - behind)
 
     def _draws(self, count: int, *shape: int) -> Floats:
-        """In opposite pairs, so that where the silhouettes say nothing, nothing changes."""
+        """Draws come in opposite pairs, so that where the silhouettes say nothing, nothing changes."""
         half = self._rng.standard_normal((count // 2, *shape))
         return np.concatenate([half, -half])
 
