@@ -33,9 +33,7 @@ class Projector:
         self._frame: av.VideoFrame | None = None
 
     def at(self, time: float) -> bytes | None:
-        """The picture as JPEG. None if the camera was not recording at this time of the run, or its file is
-        damaged.
-        """
+        """The picture as JPEG. None if the camera was not recording then, or if its file is damaged."""
         stamp = self._film.stamp(time)
         try:
             image = self._of_series(stamp) if self._film.footage.pictures else self._of_video(stamp)
@@ -55,11 +53,11 @@ class Projector:
         rate, tick_s = float(stream.average_rate or stream.guessed_rate or 1), float(stream.time_base or 1)
         due = (stream.start_time or 0) * tick_s + stamp * (self._film.fps or rate * slowed_by(video)) / rate
         earliest = due - 0.5 / rate
-        if not (self._frame and due - READ_ON_S < self._frame.time < due + 0.5 / rate):
+        if not (self._frame and due - READ_ON_S < (self._frame.time or 0) < due + 0.5 / rate):
             video.seek(max(round((due + 0.5 / rate) / tick_s) - 1, 0), stream=stream)
             self._frames, self._frame = video.decode(stream), None
-        if not self._frame or self._frame.time < earliest:
+        if not self._frame or (self._frame.time or 0) < earliest:
             self._frame = next((it for it in self._frames if (it.time or 0) >= earliest), None)
-        if not self._frame or self._frame.time > due + 1 / rate:
+        if not self._frame or (self._frame.time or 0) > due + 1 / rate:
             return None
         return upright(self._frame)
