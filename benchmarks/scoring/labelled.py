@@ -7,6 +7,7 @@ A part is correct if its two ends are, on average, within half its length of the
 import itertools
 import json
 import sys
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,6 +30,8 @@ LIMB_JOINTS = tuple(
 """The labels have these joints, and then the neck and the crown."""
 SCORED_ACTORS = (0, 1, 2)
 SAME_PERSON_M = 0.5
+DUPLICATE_M = 0.2
+"""Two people who are nearer than this are one person twice."""
 FEWEST_JOINTS = 6
 REMEMBERED_FRAMES = 25
 """A new id after a longer absence is no switch."""
@@ -61,15 +64,21 @@ def as_labelled(joints: Mapping[str, Any]) -> Array:
     return np.vstack([limbs, neck, crown])
 
 
+def _apart(offsets: Array) -> Array:
+    """The mean length of (..., 14, 3) offsets over the limb joints. It is infinite where too few are
+    known."""
+    distances = np.linalg.norm(offsets[..., :12, :], axis=-1)
+    counts = np.isfinite(distances).sum(axis=-1)
+    return np.where(counts < FEWEST_JOINTS, np.inf, np.nansum(distances, axis=-1) / counts.clip(1))
+
+
 def appearances(truth: People, poses: People, first_frame: int) -> Iterator[Appearance]:
     for frame, actors in truth.items():
         if frame < first_frame or not actors:
             continue
         people, labels = poses.get(frame, []), np.array([it["joints"] for it in actors], float)
         offsets = np.reshape([as_labelled(it["joints"]) for it in people], (-1, 14, 3)) - labels[:, None]
-        distances = np.linalg.norm(offsets[:, :, :12], axis=-1)
-        counts = np.isfinite(distances).sum(axis=-1)
-        costs = np.where(counts < FEWEST_JOINTS, np.inf, np.nansum(distances, axis=-1) / counts.clip(1))
+        costs = _apart(offsets)
         columns = dict(zip(*linear_sum_assignment(costs.clip(max=SAME_PERSON_M)), strict=True))
         for row, actor in enumerate(actors):
             if row in columns and costs[row, columns[row]] < SAME_PERSON_M:
@@ -98,10 +107,15 @@ def score(truth: People, poses: People, first_frame: int = 0) -> dict[str, Any]:
         errors[np.isfinite(errors)],
         sorted((it for it in found if it.id is not None), key=lambda it: it[:2]),
     )
+    pcps = [100 * float(is_correct[actors == it].mean()) for it in SCORED_ACTORS if it in actors]
+    frames = ([as_labelled(it["joints"]) for it in poses.get(n, ())] for n in truth if n >= first_frame)
     return {
-        "pcp": round(
-            100 * float(np.mean([is_correct[actors == it].mean() for it in SCORED_ACTORS if it in actors])), 2
+        "pcp": round(float(np.mean(pcps)), 2),
+        "pcp_by_actor": [round(it, 1) for it in pcps],
+        "duplicates": sum(
+            bool(_apart(a - b) < DUPLICATE_M) for it in frames for a, b in itertools.combinations(it, 2)
         ),
+        "frames_by_head_count": dict(sorted(Counter(map(len, poses.values())).items())),
         "mpjpe_mm": round(1000 * float(errors.mean()), 1) if len(errors) else None,
         "joint_recall": round(len(errors) / 12 / int(np.isin(actors, SCORED_ACTORS).sum()), 4),
         "id_switches": sum(

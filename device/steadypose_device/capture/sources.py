@@ -86,7 +86,7 @@ def open_video(path: Path, frame_rate: float | None = None) -> Source:
             raise InputError(f"{path} is damaged: it ends after {elapsed:.1f} s of {stated_s:.1f} s")
 
     aspect = float(stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1)
-    stored_width = stream.width
+    stored_width = stream.codec_context.width
     source = _source(label, pictures(), rate * slowed, length=stream.frames or None)
     return replace(source, pixel_aspect=aspect if source.size[0] == stored_width else 1 / aspect)
 

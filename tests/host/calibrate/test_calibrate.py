@@ -93,7 +93,7 @@ def test_the_commands_lead_from_lenses_to_a_surveyed_frame_that_calibrating_agai
 
     result = calibrate("take", lenses, first, "--height", 1.9)
     assert "given body height" in result.stdout
-    assert "cam3: " in result.stdout
+    assert "cam3 has a median error" in result.stdout
     heights = [camera.centre[2] for camera in Rig.load(first).values()]
     np.testing.assert_allclose(heights, [camera.centre[2] for camera in RIG.values()], atol=0.06)
     assert_refused(calibrate("take", lenses, first), "--overwrite")

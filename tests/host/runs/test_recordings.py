@@ -77,7 +77,7 @@ def test_a_live_run_with_a_repair_and_an_undo_replays_exactly_and_so_does_a_take
         wait_for(lambda: "repaired" in (host.folder / "events.jsonl").read_text())
         assert cli("rig", "undo", tmp_path / "runs").returncode == 0
     poses = host.stop()
-    assert take == host.folder / "%2E%2E%2Fwalk 1%2Eé.mcap"
+    assert take == host.folder / "%2E%2E%2Fwalk 1.é.mcap"
     options = "--calibration", tmp_path / "rig.toml", "--causal", "--out", tmp_path / "first"
     assert cli("process", host.folder / "recording.mcap", *options).returncode == 0
     first, second = lines(tmp_path / "first/poses.jsonl"), replayed(take, tmp_path / "second")
