@@ -129,7 +129,8 @@ import subprocess, sys, time
 from cyclonedds.builtin import BuiltinDataReader, BuiltinTopicDcpsParticipant
 from cyclonedds.domain import Domain, DomainParticipant
 domain = Domain(0, sys.argv[1])
-reader = BuiltinDataReader(DomainParticipant(0), BuiltinTopicDcpsParticipant)
+participant = DomainParticipant(0)
+reader = BuiltinDataReader(participant, BuiltinTopicDcpsParticipant)
 ours = "import time; from steadypose.outputs.feeds import dds"
 ours += "; node = dds.DdsNode(0, subnet=False); time.sleep(30)"
 with subprocess.Popen([sys.executable, "-c", ours]) as process:
