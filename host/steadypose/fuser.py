@@ -72,7 +72,7 @@ class Fuser:
 
     @network_error.setter
     def network_error(self, size: float) -> None:
-        self._tracker.network_error = size
+        self._tracker.network_error = max(size, 1.0)
 
     def memory(self) -> TrackerState:
         """All that is known of its people, for another `Fuser` to `recall`."""

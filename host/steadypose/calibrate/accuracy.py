@@ -113,5 +113,5 @@ def _without_change_of_frame(fit: Fit) -> Floats:
 def doubts(rig: Rig, skeleton: Skeleton, instants: Sequence[Instant], network_error: float) -> list[str]:
     """For each instant with anyone in it, why its scene is not sound. A missing camera is no fault here."""
     tracker = Tracker(rig, skeleton)
-    tracker.network_error = network_error
+    tracker.allow_for(network_error)
     return ["" if (it := tracker.step(*instant).reason) == "absent" else it for instant in instants]

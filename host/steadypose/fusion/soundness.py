@@ -57,7 +57,7 @@ _KNEE = LAYOUT.joints.index("left_knee")
 class Soundness(Record):
     sums: Annotated[Floats, len(DOUBTS)]  # of each measure, fading with time
     counts: Annotated[Floats, len(DOUBTS)]
-    network_error: float  # as a multiple of the usual, once a job has measured it
+    network_error: float  # that is allowed for, as a multiple of the usual
     doubt: int  # the last one of the rig
     probation_s: float  # that is left of it
 

@@ -84,6 +84,9 @@ class Tracker:
         self.cameras = camera_table(cameras)
         self.monitors = new_table(Monitor, len(rig) * monitored)
         self._soundness = new_table(Soundness, 1)
+        self.network_error = 1.0
+        """The network errs by so many times the usual. That explains a disagreement, but makes no scene
+        sound."""
         self.alarm = self.doubted = False
         """Whether the last step raised any alarm; and a doubt of the scene that a job might explain."""
         self.in_doubt = False
@@ -216,14 +219,10 @@ class Tracker:
         if self.doubted:
             self._soundness["sums"] = self._soundness["counts"] = 0.0  # The probation goes on.
 
-    @property
-    def network_error(self) -> float:
-        """The network's errors as a multiple of the usual. Rays may miss by so much more in a sound scene."""
-        return max(float(self._soundness["network_error"][0]), 1.0)
-
-    @network_error.setter
-    def network_error(self, size: float) -> None:
-        self._soundness["network_error"] = size
+    def allow_for(self, network_error: float) -> None:
+        """Let rays miss by so many times the usual in a sound scene. Only a test of a new calibration
+        does."""
+        self._soundness["network_error"] = network_error
 
     @property
     def rig_state(self) -> RigState:

@@ -173,7 +173,7 @@ class Supervisor:
         states, incident = self._states, self._incident
         assert incident
         if size := diagnosis.network_error:  # A network's errors come and go, so a lesser size counts slowly.
-            self._tracker.network_error = max(size, FADING * self._tracker.network_error)
+            self._tracker.network_error = max(size, FADING * self._tracker.network_error, 1.0)
         incident.shaking = SHAKING in diagnosis.suspects.values()
         for repair in diagnosis.repairs:
             if "common_zoom" in repair.details["solved"]:
