@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from steadypose.study.measuring import TrialResult
 from steadypose.study.setups import Setup
 
-RENDERED_ANGLES_DEG = (1.8, 5.6)
+RENDERED_ANGLES_DEG = (1.8, 5.2)
 """The benchmark `video` gives these on its best and its worst take, with the default networks."""
 
 
