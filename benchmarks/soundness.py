@@ -165,8 +165,8 @@ def run(report: Report, *, quick: bool) -> None:
     for cameras, rows in (("three to eight", ~pairs), ("two", pairs)):
         title = f"{rows.sum()} draws with faults and {cameras} cameras: frames called sound"
         report.figure(title, sound[rows].sum())
-        report.figure("of those, frames that are over 10 cm off", wrong[rows].sum(), most=0)
-        report.figure("draws that have such a frame", np.count_nonzero(wrong[rows]), most=0)
-        report.figure("the worst sound frame's error, cm", 100 * worst_m[rows].max(initial=0))
+        report.figure("  of those, frames that are over 10 cm off", wrong[rows].sum(), most=0)
+        report.figure("  draws that have such a frame", np.count_nonzero(wrong[rows]), most=0)
+        report.figure("  the worst sound frame's error, cm", 100 * worst_m[rows].max(initial=0))
     report.figure(f"{draws // 25} swaying rigs, from keypoints alone: frames called sound", len(swayed_m))
-    report.figure("the worst one's error, cm", 100 * swayed_m.max(initial=0), most=100 * WRONG_M)
+    report.figure("  the worst one's error, cm", 100 * swayed_m.max(initial=0), most=100 * WRONG_M)
