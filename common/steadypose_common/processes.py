@@ -15,6 +15,7 @@ from typing import Any
 
 HELPER = "STEADYPOSE_HELPER"
 """This variable tells a command that it is to end when its standard input does."""
+NICENESS = 10
 ENDING_S = 5.0
 """A helper has this long to end in order."""
 
@@ -25,9 +26,8 @@ def prepare_command() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small, and idle threads would spin
     gc.set_threshold(20_000)  # imports make many objects and no garbage
     atexit.register(gc.freeze)
-    if isinstance(
-        sys.stdout, io.TextIOWrapper
-    ):  # On Windows a pipe has a code page, which lacks most letters.
+    # On Windows a pipe has a code page, which lacks most letters.
+    if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if os.environ.pop(HELPER, None):
         _end_with_input()
@@ -50,6 +50,12 @@ def start_helper(
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         **streams,
     )
+
+
+def lower_priority(pid: int) -> None:
+    """Let another process give way to this one, where the system allows that."""
+    if hasattr(os, "setpriority"):
+        os.setpriority(os.PRIO_PROCESS, pid, os.nice(0) + NICENESS)
 
 
 def end_helpers(helpers: Sequence["subprocess.Popen[str]"]) -> None:

@@ -2,6 +2,8 @@
 
 import os
 import re
+import shlex
+import subprocess
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -39,6 +41,11 @@ def file_name(text: str) -> str:
     if not 0 < len(escaped.encode()) <= 200:
         raise InputError(f"the name {text[:40]!r} is empty, or too long for a file")
     return escaped
+
+
+def shell_quoted(text: str) -> str:
+    """The text, quoted for this system's shell."""
+    return subprocess.list2cmdline([text]) if os.name == "nt" else shlex.quote(text)
 
 
 def write_whole(path: Path, text: str, mode: int = 0o666) -> None:

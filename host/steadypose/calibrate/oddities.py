@@ -107,9 +107,11 @@ class Oddities:
         def shared(frames: Indices) -> int:
             return len(np.intersect1d(frames - pairing.lag, pairing.other.frames))
 
+        fewest = SHARED * shared(film.frames)
+
         def left(rate: float, shift: float = 0.0) -> float:
             frames = np.rint(middle + shift + rate * (film.frames - middle)).astype(int)
-            if shared(frames) < SHARED * shared(film.frames):
+            if shared(frames) < fewest:
                 return 1.0
             found = matching(
                 pairing.other, film._replace(frames=frames), pairing.lag, INSTANTS, FEW_GUESSES, known

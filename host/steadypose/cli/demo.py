@@ -1,7 +1,6 @@
 """`steadypose demo`: sample footage through four device processes, gRPC and a host."""
 
 import asyncio
-import os
 import shutil
 import sys
 from asyncio.subprocess import PIPE, Process
@@ -35,6 +34,7 @@ from steadypose.runs.recorder import Recorder
 from steadypose.simulation.mishaps import KNOCK_DEG
 from steadypose.timing.intake import SKELETON
 from steadypose_common.errors import InputError
+from steadypose_common.processes import lower_priority
 from steadypose_common.progress import progress_bars
 from steadypose_device.capture.sources import open_video
 from steadypose_device.capture.video import write_video
@@ -46,8 +46,6 @@ if TYPE_CHECKING:
     from steadypose.outputs.viewer.window import Window
 
 KNOCK_S = 0.6
-NICENESS = 10
-"""The devices have this niceness while kernels compile, since they can only get so far ahead of the host."""
 
 Attach = Callable[[Hub], None] | None
 
@@ -160,8 +158,8 @@ async def _stream(
             options = "--camera", name, "--source", str(video), "--host", port.address, "--threads", "1"
             command = sys.executable, "-m", "steadypose_device", "run", *options
             devices[name] = await asyncio.create_subprocess_exec(*command, stderr=PIPE)
-            if compiling and hasattr(os, "setpriority"):
-                os.setpriority(os.PRIO_PROCESS, devices[name].pid, os.nice(0) + NICENESS)
+            if compiling:  # The devices can only get so far ahead of a host that waits for its kernels.
+                lower_priority(devices[name].pid)
         length = open_video(videos[min(videos)]).length
         return await _host(rig, calibration, folder, attach, port, devices, length)
     finally:

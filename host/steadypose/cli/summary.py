@@ -1,13 +1,11 @@
 """What commands say of their output."""
 
-import os
-import shlex
-import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
 from steadypose_common.errors import InputError
+from steadypose_common.text import shell_quoted
 
 NOTABLE_DELAY_S = 0.025
 NOTABLY_ABSENT = 0.8
@@ -46,11 +44,12 @@ def print_summary(
         )
     if hands := of_hands(summary):
         print(hands)
-    if people and not complaint(summary):
+    cause = complaint(summary)
+    if people and not cause:
         print("The cameras agree with each other in every frame.")
     print(f"Results are in {folder}", flush=True)
     if people and advise:
-        place = subprocess.list2cmdline([folder]) if os.name == "nt" else shlex.quote(str(folder))
+        place = shell_quoted(str(folder))
         print(
             f"Next, look at them with `steadypose report {place}`, or use `steadypose export {place} "
             "--format mot`."
@@ -61,7 +60,7 @@ def print_summary(
             "level the calibration with `steadypose rig align`.",
             file=sys.stderr,
         )
-    if cause := complaint(summary):
+    if cause:
         print(cause, file=sys.stderr)
     if frames and not people and not shapes:
         print(

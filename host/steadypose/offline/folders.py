@@ -5,8 +5,6 @@ import fnmatch
 import itertools
 import os
 import re
-import shlex
-import subprocess
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -19,7 +17,7 @@ from steadypose.core.rig import Rig
 from steadypose.formats.openpose import FrameFiles
 from steadypose.runs.folder import POSES
 from steadypose_common.errors import InputError
-from steadypose_common.text import natural
+from steadypose_common.text import natural, shell_quoted
 
 VIDEO_SUFFIXES = (
     *(".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
@@ -202,17 +200,14 @@ def suggestion(names: Iterable[str], rig: Rig) -> str:
     ):
         if name not in pairs and own not in pairs.values():
             pairs[name] = own
-    options = " ".join(f"--map {_quoted(f'{pairs[name]}={name}')}" for name in strangers if name in pairs)
+    options = " ".join(
+        f"--map {shell_quoted(f'{pairs[name]}={name}')}" for name in strangers if name in pairs
+    )
     if not options:
         return "Move it away, or calibrate it"
     spare = [name for name in strangers if name not in pairs]
     away = f"move {', '.join(spare)} away and " * bool(spare)
     return f"If they are the same cameras, {away}say which is which. Going by names alone, add {options}"
-
-
-def _quoted(text: str) -> str:
-    """The text, quoted for this system's shell."""
-    return subprocess.list2cmdline([text]) if os.name == "nt" else shlex.quote(text)
 
 
 def pictures_by_camera(path: Path) -> dict[str, Path]:
@@ -247,7 +242,7 @@ def _in_folder(folder: Path, media: Media) -> Footage | None:
             series[re.sub(r"\d.*\d|\d", "*", path.stem.lower()) + path.suffix.lower()].append(path)
     if len(series) > 1:
         raise InputError(
-            f"{folder} holds several recordings: give --pattern {' or '.join(map(_quoted, series))}"
+            f"{folder} holds several recordings: give --pattern {' or '.join(map(shell_quoted, series))}"
         )
     if not (paths := next(iter(series.values()), [])):
         return None

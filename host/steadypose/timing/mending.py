@@ -43,8 +43,8 @@ def without_freezes(stream: CameraStream, name: str, *, is_reported: bool = True
             ):
                 repeats.append((time, view))
                 continue
-            same = [at for at, it in repeats if np.array_equal(it.keypoints, repeats[-1][1].keypoints)]
-            is_frozen = 2 * len(same) > len(repeats) and time - repeats[0][0] > FROZEN_S
+            same = sum(np.array_equal(it.keypoints, repeats[-1][1].keypoints) for _, it in repeats)
+            is_frozen = 2 * same > len(repeats) and time - repeats[0][0] > FROZEN_S
             if not (is_frozen and _has_moved(last, view.keypoints, JUMP)):
                 yield from repeats
             elif is_reported and time not in reported:

@@ -3,7 +3,6 @@
 A replay is a `steadypose view` of its own at a low priority, so that it takes no time from live fusion.
 """
 
-import os
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -13,12 +12,11 @@ from urllib.parse import unquote, urlsplit
 from steadypose.outputs.viewer.feed import Json
 from steadypose.runs.recording import SUFFIX, is_first_part, parts_from
 from steadypose_common.errors import InputError
-from steadypose_common.processes import end_helpers, start_helper
+from steadypose_common.processes import end_helpers, lower_priority, start_helper
 
 MOST_LISTED = 200
 MOST_REPLAYS = 4
 """One more ends the oldest."""
-NICENESS = 10
 
 
 class TakeShelf:
@@ -62,8 +60,7 @@ class TakeShelf:
     def _started(self, path: Path) -> tuple["Popen[str]", int]:
         words = "view", str(path), *self._options
         process = start_helper("steadypose", *words, settings=self._settings, stdout=PIPE, stderr=STDOUT)
-        if hasattr(os, "setpriority"):
-            os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + NICENESS)
+        lower_priority(process.pid)
         line = ""
         for line in process.stdout or ():
             if "token=" in line:
