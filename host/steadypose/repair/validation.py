@@ -34,7 +34,7 @@ from steadypose.repair.snapshot import Repair, Snapshot
 from steadypose_common.arrays import Floats
 
 PARTS = 4
-"""Stretches of time. Even ones are held out from a fit to odd ones, and the reverse."""
+"""The evidence is cut into so many stretches of time. Even ones are held out from a fit to odd ones, and the reverse."""
 FEWEST_JOINTS = 40
 BETTER = 0.92
 """A repair may leave at most this share of the held-out error."""
@@ -50,15 +50,15 @@ STILL_M = 0.04
 MISFIT = 5.0
 """A camera whose chi-square stays this many times the others' is matched to the wrong people."""
 EARLY_MISFIT = 3.0
-"""The same in the first second, when a better hypothesis may still appear."""
+"""That limit is lower in the first second, when a better hypothesis may still appear."""
 QUIETEST = 0.3
-"""A floor under the other cameras' normalised chi-square in that comparison."""
+"""The other cameras' normalised chi-square counts as at least this in that comparison."""
 
 
 class _Comparison(NamedTuple):
     before_px: float
     after_px: float
-    """Medians."""
+    """Both are medians."""
     ratio: float
     """This is the ratio of the mean residuals, with outliers capped. NaN if too few joints could be
     compared.
@@ -73,8 +73,13 @@ class Candidate(NamedTuple):
     places: float
     """They are counted as for an ordinary network. One that errs twice as much needs four times as many."""
     people: int
-    """The most at one time."""
-    significance: bias.Significance
+    """This is the most at one time."""
+    fall: float
+    """The median held-out error was so many times what the repair leaves."""
+    proof: float
+    """This is `bias.significance` for each person, weighed by the logarithm of `fall`. A fault of the camera
+    shows in everyone and leaves little once mended, whereas a fit to a network's bias does neither.
+    """
 
 
 def _held_out_residuals(
@@ -154,11 +159,15 @@ def candidates(
             solved = sorted((part for camera, part in faults if camera == c), reverse=True)
             rows &= np.isfinite(after.pixels).any(axis=1)
             places = bias.centres(evidence.bundle)[rows]
+            people = int(np.unique(time[rows], return_counts=True)[1].max())
+            fall = comparison.before_px / (comparison.after_px + 1e-9)
+            significance = bias.significance(new, places, before.metres[rows], after.metres[rows], size)
             found[c] = Candidate(
                 Repair(new, _details(old, new, solved, comparison, [names[it] for it in anchors])),
                 bias.count_places(places) / size**2,
-                int(np.unique(time[rows], return_counts=True)[1].max()),
-                bias.significance(new, places, before.metres[rows], after.metres[rows], size),
+                people,
+                fall,
+                significance * people * np.log(max(fall, 1.0)) / size**2,
             )
     return found
 
