@@ -20,7 +20,9 @@ from steadypose.simulation import (
 )
 
 KINDS = ("seated", "still", "half visible", "on a treadmill", "with a mirror", "with a poster")
-SCENES, SECONDS, RATE = 200, 10, 30
+SCENES = 200
+SECONDS = 10
+RATE = 30
 CLOSE_UP = 1.7
 """The size of a network's bias on bodies that it sees only in part."""
 

@@ -17,9 +17,12 @@ from steadypose_common.arrays import Floats
 
 ANGLES_DEG = (0, 1, 2, 3, 10, 30)
 BUMPED_CAMERAS = {"campus": 1, "shelf": 2}
-PLOTTED_DEG, PLOT_FRAMES = 3, 10
+PLOTTED_DEG = 3
+PLOT_FRAMES = 10
 SETTLING_S = 2.0
-COLOUR_NOISE, COLOUR_CAST, OCCLUDED_SHARE = 15.0, 0.1, 0.1
+COLOUR_NOISE = 15.0
+COLOUR_CAST = 0.1
+OCCLUDED_SHARE = 0.1
 
 
 class BumpTrial(NamedTuple):

@@ -19,15 +19,18 @@ from steadypose.simulation import Simulation, crowd, faults, ring_rig
 from steadypose.simulation.rigs import with_fields_of_view
 from steadypose_proto.skeletons import HALPE26
 
-RIGS, RATE = 100, 25
+RIGS = 100
+RATE = 25
 
 
 class _Errors(NamedTuple):
     joints_mm: float
-    """From those of a run with the true calibration, after one similarity transform. NaN if refused."""
+    """The joints lie this far from those of a run with the true calibration, after one similarity transform.
+    It is NaN if the take was refused.
+    """
     stated_mm: float = math.nan
     of_stated: float = math.nan
-    """The largest true error of any camera's turn or place, or of the floor, over the stated one."""
+    """This is the largest true error of any camera's turn or place, or of the floor, over the stated one."""
 
 
 def calibrated(seed: int, lenses_known: bool) -> _Errors:

@@ -29,7 +29,8 @@ from steadypose_proto.skeletons import COCO17
 from steadypose_proto.uplink import Uplink
 from steadypose_proto.v1 import steadypose_pb2 as pb
 
-RATE, SIDE_M = 30, 24.0
+RATE = 30
+SIDE_M = 24.0
 WARM_UP_S = 2.0
 SEEKS = 40
 

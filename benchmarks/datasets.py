@@ -23,7 +23,7 @@ DATA = SHARED / "data"
 FPS = 25
 
 Frames = dict[int, dict[str, Floats]]
-"""By frame number, each camera's view."""
+"""This holds each camera's view, by frame number."""
 
 
 @dataclass(frozen=True)

@@ -26,8 +26,10 @@ CASES = {
     "two at 90 degrees, with a shutter of 1/30 s": "blurred0 blurred90",
     "two at 90 degrees, in dim light": "dim0 dim90",
 }
-DIM, GRAIN = 0.25, 6.0
-"""A dim picture has this share of the grey levels, and noise of so many."""
+DIM = 0.25
+"""A dim picture has this share of the grey levels."""
+GRAIN = 6.0
+"""Its noise is so many grey levels."""
 
 
 def _film(studio: Any, folder: Path) -> None:

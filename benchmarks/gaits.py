@@ -18,8 +18,10 @@ from steadypose.stages.shape.planes import ROOM, Plane
 from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import HALPE26
 
-WALKS, RUNS = ("02_01", "05_01", "16_15"), ("02_03", "09_01", "16_35")
-FRAMES, SHRINK = 50, 3
+WALKS = ("02_01", "05_01", "16_15")
+RUNS = ("02_03", "09_01", "16_35")
+FRAMES = 50
+SHRINK = 3
 MARKERS = [*HALPE26.limb_joints, *HALPE26.indices(("pelvis", "neck", "head"))]
 
 

@@ -10,7 +10,8 @@ from steadypose import Fuser, Scene
 from steadypose.simulation import Simulation, crowd, faults, hall_rig
 from steadypose_common.arrays import Floats
 
-SIDE_M, RATE = 24.0, 30
+SIDE_M = 24.0
+RATE = 30
 
 
 class Hall(NamedTuple):

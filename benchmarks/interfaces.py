@@ -24,7 +24,7 @@ from steadypose_device.capture.video import write_video
 from steadypose_models import store
 
 MOST_GROWTH = 12
-"""For ten times the job, with room for the clock's noise."""
+"""Ten times the job may take so many times as long, which leaves room for the clock's noise."""
 ELSEWHERE = {
     "demo": "the networks take its time: see `device`",
     "train heads": "it needs labelled pictures: see `head`",
@@ -36,7 +36,7 @@ ELSEWHERE = {
 QUICK = "process", "export --format trc", "report", "rig show"
 
 Times = dict[tuple[str, str], float]
-"""Processor seconds, by interface and its usual size."""
+"""These are processor seconds, by interface and its usual size."""
 
 
 def run(report: Report, *, quick: bool) -> None:

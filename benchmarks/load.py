@@ -29,7 +29,9 @@ from steadypose_proto.v1 import recording_pb2 as rec
 from steadypose_proto.v1 import steadypose_pb2 as pb
 from steadypose_proto.v1.steadypose_pb2_grpc import HostStub
 
-RATE, PEOPLE, IN_VIEW = 30, 10, 4
+RATE = 30
+PEOPLE = 10
+IN_VIEW = 4
 
 
 class Load(NamedTuple):

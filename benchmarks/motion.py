@@ -27,8 +27,10 @@ BASELINES = {
 }
 """The best of a sweep over spread, survival and layers, with a seed that is not used here."""
 METHODS = ("LDSIL", "LDSS", *BASELINES)
-BLACKOUT, RECOVERED_MM = range(20, 30), 60.0
-"""Frames. A tracker has recovered if its error is within that, from the fourth frame after them on."""
+BLACKOUT = range(20, 30)
+"""These frames show nothing."""
+RECOVERED_MM = 60.0
+"""A tracker has recovered if its error is within this, from the fourth frame after them on."""
 
 
 class TrackingOutcome(NamedTuple):

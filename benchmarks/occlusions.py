@@ -11,8 +11,9 @@ from steadypose.simulation.faults import Step
 from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import COCO17
 
-GAP_S, FIRST_S = 0.4, 2.1
-"""An occlusion comes once there has been time to learn a cycle."""
+GAP_S = 0.4
+FIRST_S = 2.1
+"""The first occlusion comes once there has been time to learn a cycle."""
 
 
 def tracked(simulation: Simulation, times: Floats, *, motion: bool) -> Floats:

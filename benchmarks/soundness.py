@@ -17,8 +17,11 @@ from steadypose.simulation.rigs import Lens
 from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import COCO17
 
-DRAWS, SECONDS, RATE = 500, 4, 25
-GRACE_S, WRONG_M = 0.5, 0.1
+DRAWS = 500
+SECONDS = 4
+RATE = 25
+GRACE_S = 0.5
+WRONG_M = 0.1
 FAULTS = (
     "turned",
     "most turned",

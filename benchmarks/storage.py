@@ -31,9 +31,10 @@ from steadypose.timing.intake import SKELETON
 from steadypose_proto.codec import Codec, make_hello
 from steadypose_proto.skeletons import BLAZEPOSE21
 
-RATE, LATENCY_S = 30, 0.01
+RATE = 30
+LATENCY_S = 0.01
 EPOCH_S = 1.8e9
-"""The wall clock at which simulated time begins."""
+"""Simulated time begins at this time of the wall clock."""
 
 
 class SimulatedHost:

@@ -24,7 +24,8 @@ from steadypose.timing.intake import SKELETON
 from steadypose_proto.codec import Codec, make_hello
 from steadypose_proto.v1 import steadypose_pb2 as pb
 
-RATE, MIXED_RATES = 30, (25, 30, 60, 30)
+RATE = 30
+MIXED_RATES = (25, 30, 60, 30)
 FREE_RIGS = {
     f"free-running at {RATE} fps": (RATE,) * len(MIXED_RATES),
     "free-running at mixed rates": MIXED_RATES,
@@ -37,9 +38,9 @@ START_S = 1.0
 
 class TimingOutcome(NamedTuple):
     error_m: float
-    """Mean over unsmoothed joints, against the truth at the time that the scene states."""
+    """This is the mean over unsmoothed joints, against the truth at the time that the scene states."""
     longest_wait_s: float
-    """From an instant to its scene, less the network trip of the frame that completed it."""
+    """The wait lasts from an instant to its scene, less the network trip of the frame that completed it."""
 
 
 def stream(simulation: Simulation, shutters: dict[str, Shutter], rng: np.random.Generator) -> TimingOutcome:

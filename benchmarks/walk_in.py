@@ -36,7 +36,7 @@ class Processed(NamedTuple):
     rig: Rig
     delays: dict[str, float]
     seconds: float
-    """Of processor time."""
+    """This is processor time."""
 
 
 @contextmanager

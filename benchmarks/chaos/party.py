@@ -9,7 +9,9 @@ import steadypose
 from steadypose.simulation import Shutter, Simulation, faults, play, ring_rig, standing
 from steadypose_proto.channels import Credential
 
-RIG, SUBSCRIBER, PEOPLE = ring_rig(), "subscriber", 3
+RIG = ring_rig()
+SUBSCRIBER = "subscriber"
+PEOPLE = 3
 
 
 def main(name: str, address: str, credential: str) -> None:

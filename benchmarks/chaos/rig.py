@@ -19,7 +19,9 @@ from benchmarks.chaos.party import PEOPLE, RIG, SUBSCRIBER
 from benchmarks.chaos.wire import FAR
 from steadypose.live.authority import CAMERA, OPERATOR_KEY, Authority
 
-HOST, VICTIM, PORT = "host", "cam3", 50707
+HOST = "host"
+VICTIM = "cam3"
+PORT = 50707
 
 
 class Receipt(NamedTuple):

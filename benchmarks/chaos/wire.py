@@ -14,8 +14,10 @@ import subprocess
 import threading
 import time
 
-NEAR, FAR = "10.77.0.1", "10.77.0.2"
-_TUNSETIFF, _BARE_IP_PACKETS = 0x400454CA, 0x1001
+NEAR = "10.77.0.1"
+FAR = "10.77.0.2"
+_TUNSETIFF = 0x400454CA
+_BARE_IP_PACKETS = 0x1001
 
 
 class Wire:

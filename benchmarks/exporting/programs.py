@@ -38,7 +38,7 @@ GROUPS = {
     "arm adduction": "arm_add",
     "arm rotation": "arm_rot",
 }
-"""How the names of each group's coordinates begin."""
+"""The names of each group's coordinates begin with these words."""
 _IN_POSE2SIM = {"lumbar_bending": "L5_S1_Lat_Bending", "lumbar_rotation": "L5_S1_axial_rotation"}
 
 

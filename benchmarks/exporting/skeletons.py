@@ -15,8 +15,10 @@ from steadypose.runs.reading.run import StoredRun
 from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import BLAZEPOSE21, HALPE26, LIMBS
 
-PLANTED_M, PLANTED_S = 0.04, 0.3
-"""A toe counts as planted in the middle of so long a time in which the tracker has it in so small a box."""
+PLANTED_M = 0.04
+"""A toe counts as planted while the tracker has it in a box of this size."""
+PLANTED_S = 0.3
+"""It must stay there for this long, and counts in the middle of that time."""
 AIRBORNE_M = 0.03
 
 

@@ -20,7 +20,8 @@ from steadypose.simulation import Motion, Simulation, faults, from_bvh, ring_rig
 from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import HALPE26, Skeleton
 
-RATE, NOISE_PX = 60, 2.0
+RATE = 60
+NOISE_PX = 2.0
 GRAVITY = 9.81
 
 

@@ -19,7 +19,7 @@ from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import COCO17, HALPE26, Skeleton
 
 OTHERS = ("05_06", "14_36", "salsa_a", "salsa_b")
-"""Dancing and sitting."""
+"""These takes show dancing and sitting."""
 FINE_RATE = 600
 BLUR_S = 0.01
 """Events are taken from joints filtered at about 13 Hz, as single frames of a take jump by 1 cm."""
@@ -66,7 +66,7 @@ class GaitErrors(NamedTuple):
     """For each true event, from the nearest that was found."""
     false_events: int
     lengths: Floats
-    """For each stride, in percent."""
+    """Each stride has one, in percent."""
 
 
 def gait_errors(folder: Path, take: str, seed: int, skeleton: Skeleton = HALPE26) -> GaitErrors:

@@ -20,7 +20,8 @@ Array = NDArray[np.float64]
 People = Mapping[int, list[dict[str, Any]]]
 """By frame, these are the people as `poses.jsonl` or `truth.jsonl` has them."""
 
-_LEG, _ARM = ("hip", "knee", "ankle"), ("shoulder", "elbow", "wrist")
+_LEG = ("hip", "knee", "ankle")
+_ARM = ("shoulder", "elbow", "wrist")
 LIMB_JOINTS = tuple(
     f"{side}_{it}"
     for limb in (_LEG, _ARM)

@@ -22,7 +22,8 @@ TRIALS = {
     "sit-to-stand": (("14_30", "14_32", "14_30"), 3.2, 4.6),
     "jump": (("16_01", "02_04", "16_01"), -1.2, 4.0),
 }
-"""By trial: each participant's take of motion capture, where in it filming starts, and for how long."""
+"""Each trial names each participant's take of motion capture, where in it filming starts, and for how long.
+"""
 WITH_BYSTANDER = "P02", "squat"
 ROOM = 31
 """This seed gives all trials the same room."""

@@ -19,7 +19,9 @@ from steadypose.runs.repair_history import RepairHistory
 from steadypose.simulation import ring_rig
 from steadypose_device.capture.video import write_video
 
-TAKE_S, CLIP_S, BOARD = 30, 0.5, "charuco:7x6:40mm"
+TAKE_S = 30
+CLIP_S = 0.5
+BOARD = "charuco:7x6:40mm"
 TAKE = f"--calibration ../take/{CALIBRATION} --fps {RATE}"
 
 
@@ -30,7 +32,7 @@ class Command(NamedTuple):
     line: str
     """It runs in a folder beside its inputs, after those that come before it."""
     is_new: bool = False
-    """Whether release 0.1.0 lacks it."""
+    """This says whether release 0.1.0 lacks it."""
     first: str = ""
     """A command that makes its input."""
 

@@ -8,7 +8,9 @@ import orjson
 
 from steadypose.simulation import Simulation, crowd, faults, ring_rig
 
-RATE, CAMERAS, PEOPLE = 30, 4, 2
+RATE = 30
+CAMERAS = 4
+PEOPLE = 2
 FILMED_S = 60.0
 """A longer take plays so much back and forth, as hard links."""
 CALIBRATION = "calibration.toml"

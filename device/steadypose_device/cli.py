@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 SETTLING_S = 1.0
 """A camera's exposure takes this long."""
 AIMING_PX = 640
-"""The longer side of a picture for aiming."""
+"""This is the longer side of a picture for aiming."""
 
 Config = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A TOML file of these options, which they override.")

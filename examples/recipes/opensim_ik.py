@@ -19,8 +19,8 @@ from Pose2Sim import kinematics
 from Pose2Sim.common import read_trc
 
 MARKER_SET = "HALPE_26"
-"""For every network, since OpenSim passes over the markers that a file lacks. The COCO_17 set of Pose2Sim
-0.10.49 has its right hip 30 cm too low, which bends the knees by over 50 degrees.
+"""This set serves every network, since OpenSim passes over the markers that a file lacks. The COCO_17 set of
+Pose2Sim 0.10.49 has its right hip 30 cm too low, which bends the knees by over 50 degrees.
 """
 CENTRES_M = {
     "Hip": ("femur", 0, 0, 0),
@@ -30,8 +30,8 @@ CENTRES_M = {
     "Elbow": ("ulna", 0, 0, 0),
     "Wrist": ("ulna", 0.0115, -0.25, -0.0085),
 }
-"""By marker, its body and its place there, on the right side. The wrist is in line with the upper arm: the
-model's forearm slants outwards, which three points cannot show.
+"""Each marker has its body and its place there, on the right side. The wrist is in line with the upper arm:
+the model's forearm slants outwards, which three points cannot show.
 """
 USUAL_KG = 70.0
 LEAN = 0.05

@@ -158,7 +158,7 @@ class Export:
 
     name: str
     size: tuple[int, int]
-    """Width and height, where the file leaves them open."""
+    """These are the width and height, where the file leaves them open."""
     archive: str = ""
     """The zip in `HUB_REPOSITORY` that holds it."""
     sha256: str = ""
@@ -202,7 +202,7 @@ RTMPOSE_FEET = replace(
     sha256="26f3a19e61304a600dfb82d1001d41d24343b89fc70a33ffc84657e0b0bf2ecf",
 )
 ULTRALYTICS = Export("ultralytics", (640, 640), rgb=True, std=(255.0, 255.0, 255.0))
-"""The user's own export, under its own licence."""
+"""This is the user's own export, under its own licence."""
 
 DETECTORS: dict[str, Network | Export] = {"ssd": SSD, "yolox": YOLOX, "face": BLAZEPOSE_DETECTOR}
 LANDMARKS: dict[str, Network | Export] = {

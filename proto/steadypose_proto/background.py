@@ -23,7 +23,7 @@ class BackgroundMotion:
     """It holds until the next one."""
 
     reference: int
-    """Names the reference picture."""
+    """This names the reference picture."""
     matches: Floats | None
     """(features, 2, 2) pixels, then and now. Empty if none has moved; None if the picture is no evidence."""
 

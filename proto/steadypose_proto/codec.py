@@ -21,7 +21,7 @@ MAX_FRAME_RATE = 2000.0
 
 JOINT = np.dtype([("position", "<u2", 2), ("score", "u1")])
 _BYTE_VALUES = np.array([[1, 0, 0], [256, 0, 0], [0, 1, 0], [0, 256, 0], [0, 0, 1]])
-"""What each byte of a joint adds to its three codes. One product then decodes a whole frame."""
+"""Each byte of a joint adds this to its three codes. One product then decodes a whole frame."""
 _POSITION_CODES = 65535
 _SCORE_CODES = 255
 _HEAD_STEPS = np.array([np.pi, np.pi, np.pi, 1]) / 32767

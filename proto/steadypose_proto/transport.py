@@ -6,12 +6,16 @@ LARGEST_PICTURE_BYTES = 256 << 10
 MAX_AGE_S = 0.5
 """By default, a subscriber is given no older scene as current."""
 
-LIVE_WINDOW, LIVE_ACK_EVERY = 7, 4
-"""Unacknowledged live frames: enough for 60 fps over a 60 ms round trip, too few to go stale. An
-acknowledgement costs the host as much as a frame, so it sends one for every few.
+LIVE_WINDOW = 7
+"""So many live frames may be unacknowledged: enough for 60 fps over a 60 ms round trip, and too few to go
+stale.
 """
+LIVE_ACK_EVERY = 4
+"""The host acknowledges one frame in so many, since an acknowledgement costs it as much as a frame."""
 RECORDED_WINDOW = 64
-"""Unacknowledged frames of a recording: how far one device may run ahead of the slowest."""
+"""So many frames of a recording may be unacknowledged, which is how far one device may run ahead of the
+slowest.
+"""
 
 _KEEPALIVE_MS = 2000
 _SHARED_OPTIONS = (

@@ -11,12 +11,15 @@ from steadypose_proto.sway import mapped
 REDUCED_PX = 480
 """Pictures are divided by a whole number, to about this length."""
 CELLS = 14
-"""Along each side. A cell gives at most one corner, so that one busy object cannot outvote the room."""
+"""The picture has so many cells along each side. A cell gives at most one corner, so that one busy object
+cannot outvote the room.
+"""
 EDGE_PX = 10
 LEAST_CORNER = 1.5e-3
-"""The smaller eigenvalue of a corner's gradients in a `levelled` picture. A blank wall's noise has less."""
+"""A corner's gradients in a `levelled` picture need this smaller eigenvalue. A blank wall's noise has less.
+"""
 CONTRAST_FLOOR = 4.0
-"""Grey levels. Lesser contrast is noise, and is not amplified."""
+"""A contrast of fewer grey levels is noise, and is not amplified."""
 FEWEST_PAIRS = 15
 LENS_SLACK_PX = 4.0
 """A distorting lens may put a feature this far from a homography."""

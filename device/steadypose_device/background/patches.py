@@ -4,13 +4,15 @@ import numpy as np
 
 from steadypose_common.arrays import Floats, Image
 
-MOST_PATCHES, RADIUS = 40, 4
+MOST_PATCHES = 40
+RADIUS = 4
 STILL_PX = 0.5
 """In the reduced picture."""
 ALIKE = 0.8
 """The least correlation of a patch with itself at another time."""
-STILL_SHARE, FEWEST_STILL = 1 / 3, 5
-"""The other patches may be hidden by people."""
+STILL_SHARE = 1 / 3
+"""This share of the patches must be still. The others may be hidden by people."""
+FEWEST_STILL = 5
 
 
 class Patches:

@@ -7,7 +7,8 @@ from pathlib import Path
 from steadypose_common.errors import InputError
 from steadypose_device.board import output_of, tree_property
 
-JETSON_IO, BOOT = Path("/opt/nvidia/jetson-io/config-by-hardware.py"), Path("/boot")
+JETSON_IO = Path("/opt/nvidia/jetson-io/config-by-hardware.py")
+BOOT = Path("/boot")
 VIDEO_DEVICES = Path("/sys/class/video4linux")
 _PYTHON = "/usr/bin/python3"
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from steadypose_common.errors import InputError
 from steadypose_device.board import output_of, tree_property
 
-NVPMODEL, MODES = Path("/usr/sbin/nvpmodel"), Path("/etc/nvpmodel.conf")
+NVPMODEL = Path("/usr/sbin/nvpmodel")
+MODES = Path("/etc/nvpmodel.conf")
 FASTEST = "max"
 _NANO_OR_NX = b"p3767"
 """The part number of the Orin Nano and Orin NX modules."""

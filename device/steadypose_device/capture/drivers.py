@@ -27,15 +27,17 @@ _IN_HARDWARE = "video/x-raw(memory:NVMM),format=NV12"
 _FROM_HARDWARE = "nvvidconv ! video/x-raw,format=BGRx"
 
 Images = Generator[tuple[float, Image], None, None]
-"""Each with the camera's own time for it."""
+"""Each image comes with the camera's own time for it."""
 Route = str | None
-"""A GStreamer pipeline, or None for OpenCV's or FFmpeg's own driver."""
+"""A route is a GStreamer pipeline, or None for OpenCV's or FFmpeg's own driver."""
 
 
 @dataclass(frozen=True)
 class CameraSpec:
     source: str
-    """`csi:N`, an index, a path under `/dev`, a stream's address, or `gst:` and a pipeline's first part."""
+    """This is `csi:N`, an index, a path under `/dev`, a stream's address, or `gst:` and a pipeline's first
+    part.
+    """
     size: tuple[int, int] | None = None
     frame_rate: float | None = None
 

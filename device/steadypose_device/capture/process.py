@@ -21,7 +21,8 @@ from steadypose_device.capture.drivers import CameraSpec, Route, Stamps, open_ca
 
 PROCESS_NAME = "steadypose capture"
 OPENING_S = 20.0
-"""For each route. It covers the process's start, and a stream whose key frames are 10 s apart."""
+"""Each route may take this long. It covers the process's start, and a stream whose key frames are 10 s apart.
+"""
 HUNG_S = 2.0
 """A camera that gives nothing for this long has hung."""
 HUNG_FRAMES = 4

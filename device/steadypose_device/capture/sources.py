@@ -34,7 +34,8 @@ _ANY_TITLE: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version_
 class Picture(NamedTuple):
     number: int
     time_ns: int
-    """Live: the monotonic clock at capture. Recorded: time since the first frame."""
+    """A live source gives the monotonic clock at capture, and a recorded one the time since its first frame.
+    """
     image: Image
 
 
@@ -44,7 +45,7 @@ Pictures = Generator[Picture, None, None]
 @dataclass(frozen=True)
 class Source:
     size: tuple[int, int]
-    """Width and height of every picture, after any rotation tag."""
+    """These are the width and height of every picture, after any rotation tag."""
     frame_rate: float
     live: bool
     length: int | None

@@ -28,7 +28,7 @@ from steadypose_device.settings import DeviceSettings
 
 FORMAT_VERSION = 1
 RECOVERY_S = 2 * (process.OPENING_S + process.RELEASE_S) + argus.RESTART_S
-"""An opening that hangs, a restart of Argus, and another opening."""
+"""This allows for an opening that hangs, a restart of Argus, and another opening."""
 GAP_S = 0.5
 """The host calls a camera lost after this long without a frame."""
 THERMOMETER_S = 1.0

@@ -10,9 +10,14 @@ from steadypose_common.arrays import Image
 
 _SIDE = 512
 """Pixels of the square that the coordinates below are in."""
-_WALL, _FLOOR = (205, 210, 214), (120, 140, 160)
-_SKIN, _DARK, _WHITE, _LIPS = (135, 165, 215), (30, 35, 45), (235, 235, 235), (95, 95, 170)
-_SHIRT, _TROUSERS = (50, 55, 175), (115, 70, 40)
+_WALL = (205, 210, 214)
+_FLOOR = (120, 140, 160)
+_SKIN = (135, 165, 215)
+_DARK = (30, 35, 45)
+_WHITE = (235, 235, 235)
+_LIPS = (95, 95, 170)
+_SHIRT = (50, 55, 175)
+_TROUSERS = (115, 70, 40)
 _STROKES = (  # colour, width, and the points of a line; later ones cover earlier ones
     (_TROUSERS, 34, ((238, 268), (226, 356), (220, 442))),
     (_TROUSERS, 34, ((274, 268), (290, 354), (300, 442))),

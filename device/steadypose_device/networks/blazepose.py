@@ -23,21 +23,33 @@ from steadypose_proto.skeletons import BLAZEPOSE21
 RETRY_S = 0.3
 """A lost person's last crop is tried for this long after the network last saw them."""
 MOST_HINTS = 6
-"""For one picture, since each costs as much as a person."""
+"""One picture gets at most so many hints, since each costs as much as a person."""
 SAME_PERSON = 0.08
 """Two poses this close, as a share of the crop's side, are one person."""
 SAME_BOX = 0.5
 """A box with this intersection over union is that of a person who is known."""
 PART = 0.7
 """A box with this share inside that of someone who is being followed shows a part of them."""
-SAME_EMPTY_BOX, EMPTY_S = 0.75, 0.9
-"""The same for a box in which the network has found nobody; and how long that holds."""
-MOST_LOOKS, GAIN, HOPELESS, CERTAIN = 4, 0.02, 0.3, 0.7
-"""At a newcomer: while their clarity gains so much, and is between these."""
+SAME_EMPTY_BOX = 0.75
+"""A box with this intersection over union is one in which the network has already found nobody."""
+EMPTY_S = 0.9
+"""Such a box is passed over for this long."""
+MAX_RECROPS = 4
+"""A new person's crop is refined at most this many times."""
+GAIN = 0.02
+"""Refining goes on only while their clarity gains so much."""
+HOPELESS = 0.3
+"""It stops below this clarity."""
+CERTAIN = 0.7
+"""It also stops above this one."""
 CLOSE_UP = 0.7
-"""A box's length, as a share of the picture's shorter side."""
-IN_PART, BEHIND, EVIDENCE = 0.42, 0.47, 2.0
-"""A newcomer must be clear. Less will do for one who is too near to be seen whole, or is behind others."""
+"""A box is a close-up if its length is this share of the picture's shorter side."""
+IN_PART = 0.42
+"""This clarity will do for a newcomer who is too near to be seen whole."""
+BEHIND = 0.47
+"""This one will do for a newcomer who is behind others."""
+EVIDENCE = 2.0
+"""Every newcomer needs this much of `Landmarks.evidence`."""
 
 
 class _Known(NamedTuple):
@@ -144,7 +156,7 @@ class BlazePose:
     ) -> Landmarks | None:
         """Of the looks at a newcomer, each on the crop that the last one proposed."""
         looks: list[Landmarks] = []
-        for _ in range(MOST_LOOKS):
+        for _ in range(MAX_RECROPS):
             (pose,) = estimate(self._engine, image, [crop], ahead, box)
             if not pose or pose not in _distinct([*poses, pose]):
                 break

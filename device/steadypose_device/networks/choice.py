@@ -60,14 +60,16 @@ class _Nobody:
 @dataclass(frozen=True)
 class Choice:
     network: str = "blazepose"
-    """One of the catalogue's `CHOICES`, or the path of an Ultralytics export."""
+    """This is one of the catalogue's `CHOICES`, or the path of an Ultralytics export."""
     models: Path | None = None
     """A folder to use in place of downloads."""
     head_model: Path | None = None
     turns: int = 0
     """The clockwise quarter turns that are likely to make the picture's people upright."""
     every_frame: bool = False
-    """Whether the landmark network runs on every frame, also where optical flow could carry its poses."""
+    """This says whether the landmark network runs on every frame, also where optical flow could carry its
+    poses.
+    """
     has_hands: bool = False
 
     def __post_init__(self) -> None:

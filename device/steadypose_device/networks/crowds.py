@@ -11,8 +11,10 @@ from steadypose_proto.skeletons import COCO17, Skeleton
 
 BOX_MARGIN = 1.25
 SIMCC_BINS_A_PIXEL = 2
-SEEN, MIN_JOINTS = 0.3, 3
-"""RTMPose places joints in any crop. It has found a person only if so many of them pass this score."""
+SEEN = 0.3
+"""A joint counts as seen above this score."""
+MIN_JOINTS = 3
+"""RTMPose places joints in any crop, so it has found a person only if so many of them are seen."""
 
 
 def _in_picture(keypoints: Values, window: Letterbox) -> Floats:

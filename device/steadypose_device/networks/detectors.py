@@ -12,12 +12,17 @@ from steadypose_device.inference.engine import Engine, Tensors
 from steadypose_device.networks.crops import Letterbox
 from steadypose_proto.codec import MAX_PEOPLE_IN_VIEW
 
-MIN_PERSON, SAME_BOX = 0.3, 0.45
-"""The least score; and the intersection over union of two boxes around one person."""
+MIN_PERSON = 0.3
+"""A person's box has at least this score."""
+SAME_BOX = 0.45
+"""Two boxes with this intersection over union are around one person."""
 PADDING = 114
 YOLOX_STRIDES = (8, 16, 32)
-SSD_GRIDS, SSD_PERSON, SSD_MIN_PERSON = (19, 10, 5, 3, 2, 1), 4, 0.2
-MIN_FACE, BODY_WIDTH = 0.5, 0.4
+SSD_GRIDS = (19, 10, 5, 3, 2, 1)
+SSD_PERSON = 4
+SSD_MIN_PERSON = 0.2
+MIN_FACE = 0.5
+BODY_WIDTH = 0.4
 
 Values = NDArray[np.floating]
 

@@ -10,14 +10,20 @@ import numpy as np
 from steadypose_common.arrays import Floats, Image
 from steadypose_device.networks.crops import Crop
 
-MOVING_S, STILL_S = 0.045, 0.14
-"""How long a pose is carried: for someone who moves, and for someone who does not."""
-STILL, FAR = 0.004, 0.03
-"""The farthest that any joint has moved, as a share of the crop's side: about 1 cm and 7 cm."""
+MOVING_S = 0.045
+"""The pose of someone who moves is carried for this long."""
+STILL_S = 0.14
+"""That of someone who stays still is carried for this long."""
+STILL = 0.004
+"""Someone is still if no joint has moved by this share of the crop's side, which is about 1 cm."""
+FAR = 0.03
+"""A joint that has moved by this share, about 7 cm, is too far to be carried."""
 CHANGED = 30.0
 """The mean difference in grey levels at which a joint's surroundings are no longer the same."""
 SEEN = 0.5
-SIZE_PX, WINDOW_PX, LEVELS = 192, 11, 2
+SIZE_PX = 192
+WINDOW_PX = 11
+LEVELS = 2
 
 
 def _grey(image: Image, crop: Crop) -> Image:

@@ -19,7 +19,9 @@ from steadypose_device.networks.crops import Crop
 from steadypose_proto.skeletons import Skeleton
 
 FORMAT_VERSION = 1
-SIZE, CELLS, DIRECTIONS = 48, 12, 10
+SIZE = 48
+CELLS = 12
+DIRECTIONS = 10
 MARGIN = 1.45
 """A crop's side over the face's."""
 REGIONS = (np.s_[:, :], np.s_[3:9, 3:9], np.s_[2:7, 2:10], np.s_[6:, :], np.s_[:, :6], np.s_[:, 6:])
@@ -29,9 +31,12 @@ SHADING_PX = 11
 LEVEL = np.radians(12)
 """A head that is rolled more is looked at again, upright."""
 AGREEING = np.radians(20)
-SMALLEST_FACE_PX, MIN_SCORE = 12.0, 0.3
-SIDE_A_SPAN, BELOW = 1.04, 0.11
-"""A face's side over its points' widest span, and how far below their middle its centre is, in sides."""
+SMALLEST_FACE_PX = 12.0
+MIN_SCORE = 0.3
+SIDE_A_SPAN = 1.04
+"""A face's side is so many times the widest span of its points."""
+BELOW = 0.11
+"""Its centre is so many sides below their middle."""
 _FACE_SHARES = np.array([0.4, 0.2, 0.2, 0.1, 0.1])
 
 

@@ -48,9 +48,9 @@ class Landmarks:
     clarity: float = 1.0
     """The mean peak of the heatmaps of its nose and limb joints, as far as they are in the picture."""
     behind: bool = False
-    """Whether others had to be painted out of its crop."""
+    """This says whether others had to be painted out of its crop."""
     evidence: float = np.inf
-    """The sum of those peaks, over the joints that nobody else hides."""
+    """This is the sum of the heatmaps' peaks, over the joints that nobody else hides."""
     whole: bool = True
     """Whether all those joints are in the picture."""
 

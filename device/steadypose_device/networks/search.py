@@ -13,7 +13,8 @@ from steadypose_device.networks.landmarks import Landmarks
 
 SWEEP_S = 0.45
 """The whole picture is searched once in this time, which bounds how long a newcomer goes unseen."""
-THUMBNAIL_PX, CHANGED = 40, 14
+THUMBNAIL_PX = 40
+CHANGED = 14
 """A tile is searched again only once a cell of its thumbnail has changed by so many grey levels."""
 AT_EDGE = 0.02
 """A box this near a tile's inner edge, as a share of the tile, is cut off."""

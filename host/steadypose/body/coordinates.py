@@ -26,7 +26,7 @@ class Coordinate(NamedTuple):
     bone: str
     axis: int
     range_deg: tuple[float, float]
-    """Wide enough for dancers."""
+    """The range is wide enough for dancers."""
     smoothing_m: float
     """About the lever with which joints fix this angle, so that it is smoothed at the cut-off."""
     relaxing_m: float

@@ -16,7 +16,7 @@ from steadypose.kernels.vectors import Vector, at, cross, dot, minus, norm, plus
 from steadypose_common.arrays import Floats
 
 LIMIT_M = 3.0
-"""The lever of an angle beyond its range: a degree costs as much as 5 cm from a joint."""
+"""This is the lever of an angle beyond its range: a degree costs as much as 5 cm from a joint."""
 FLOOR_WEIGHT = 400.0
 """This is the weight of a sole's depth under the floor, against a joint's distance: 1 mm costs as much as 2
 cm.

@@ -39,7 +39,7 @@ MOST_TURN = math.radians(27)
 SLOWEST_RATE = 25.0
 """At lower frame rates a bone may turn farther in proportion."""
 MOST_EXTRA_STEPS = 10
-"""For slowing such turns, and for settling the feet. Few tracks need more than three."""
+"""At most so many further steps slow such turns and settle the feet. Few tracks need more than three."""
 FIRST_RESTRAINT_M = 0.08
 """Too fast a turn is first damped with this lever."""
 FIRMER = 3.0

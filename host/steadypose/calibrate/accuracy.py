@@ -31,7 +31,7 @@ class CameraQuality(NamedTuple):
 
     detections: int
     error_px: float
-    """Median reprojection error."""
+    """This is the median reprojection error."""
     turn_deg: float
     place: float
     """This is in the units of the solution."""

@@ -51,7 +51,7 @@ class Corners(NamedTuple):
 class Board:
     charuco: bool
     squares: tuple[int, int]
-    """Across and down."""
+    """The board has so many across, and so many down."""
     square_m: float
     markers: str = "4x4"
     marker_share: float = MARKER_SHARE
@@ -180,7 +180,7 @@ class Lens(NamedTuple):
     views: int
     error_px: float
     coverage: float
-    """The share of the picture that the board visited."""
+    """This is the share of the picture that the board visited."""
 
 
 def solve_lens(name: str, board: Board, images: Iterable[Image], *, fisheye: bool = False) -> Lens:

@@ -30,7 +30,7 @@ USUAL_FOCAL_LENGTH = 0.75
 FOCAL_LENGTHS = (0.35, 0.6, 1.0, 1.7)
 """These shares are tried, which give views from 110 to 33 degrees."""
 MISFIT = 0.05
-"""Mean epipolar distance, as a share of a person's size in the picture, of someone else."""
+"""This is the mean epipolar distance, as a share of a person's size in the picture, of someone else."""
 
 
 class Pair(NamedTuple):
@@ -39,7 +39,7 @@ class Pair(NamedTuple):
     second: Camera
     """This camera is at a distance that makes the people of ordinary size."""
     score: float
-    """How many people it explains in an instant, less where the cameras look along one line."""
+    """This is how many people it explains in an instant, less where the cameras look along one line."""
 
 
 class _Pairings(NamedTuple):
@@ -125,11 +125,11 @@ def unknown_lens(name: str, size: tuple[int, int], pixel_aspect: float = 1.0) ->
 
 class Matching(NamedTuple):
     pairings: _Pairings
-    """Those that one epipolar geometry explains."""
+    """One epipolar geometry explains these."""
     people: float
-    """How many it explains in an instant."""
+    """It explains so many people in an instant."""
     share: float
-    """The same, of as many as both cameras see."""
+    """It explains this share of the people whom both cameras see."""
     geometry: Floats
     """(3, 3) the fundamental matrix between the two cameras' rays."""
 

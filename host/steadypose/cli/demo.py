@@ -54,7 +54,7 @@ Attach = Callable[[Hub], None] | None
 class _Streamed:
     scenes: list[Scene]
     rigs: list[Rig]
-    """The calibration before each scene."""
+    """This holds the calibration before each scene."""
     quality: Quality
     summary: dict[str, Any]
 

@@ -21,7 +21,7 @@ from steadypose_device.capture.video import write_video
 from steadypose_proto.skeletons import HALPE26
 
 OVERVIEW_SCENES = 500
-"""So many, from all over the run, aim the 3D view."""
+"""So many scenes, from all over the run, aim the 3D view."""
 
 
 @dataclass

@@ -10,7 +10,8 @@ from steadypose_common.arrays import Floats
 from steadypose_common.errors import InputError
 
 FREE, OCCUPIED, UNKNOWN = range(3)
-MOST_VOXELS_A_SIDE, MOST_VOXELS = 8192, 1 << 30
+MOST_VOXELS_A_SIDE = 8192
+MOST_VOXELS = 1 << 30
 
 Cubes = NDArray[np.uint16]
 """(cubes, 4): the x, y and z of each one's lowest voxel, and its side in voxels."""

@@ -16,7 +16,7 @@ class RigStatus(str, Enum):
     DEGRADED = "degraded"
     """At least two did, but something else is amiss. People may be missed or misplaced."""
     BLIND = "blind"
-    """Fewer than two did. An empty scene says nothing about who is there."""
+    """Fewer than two cameras contributed. An empty scene says nothing about who is there."""
 
 
 REASONS = {
@@ -32,13 +32,15 @@ REASONS = {
     "late": "the scene was too old by the time that it could be sent",
     "sides": "the cameras do not agree which is someone's left and which their right",
 }
-VELOCITY, HEADING, UNCERTAINTY = 3, 6, 7
-"""Where each begins in a person's `kinematics`."""
+VELOCITY = 3
+HEADING = 6
+UNCERTAINTY = 7
+"""These three are where each part begins in a person's `kinematics`."""
 
 
 class Person(NamedTuple):
     id: int
-    """Stays with one person, counting from 1."""
+    """The number stays with one person, and counts from 1."""
     joints: Floats
     """(joints, 3) in metres: smoothed, and held to this person's bone lengths. NaN where unknown."""
     raw_joints: Floats
@@ -107,14 +109,14 @@ class ZoneState(NamedTuple):
     state: str = "unknown"
     """`occupied`, `empty`, or `unknown` where the sound cameras do not see all of it."""
     people: tuple[int, ...] = ()
-    """The ids of those inside."""
+    """These are the ids of those inside."""
 
 
 class ZoneEvent(NamedTuple):
     time: float
     zone: str
     kind: str
-    """`entered` or `left`."""
+    """This is `entered` or `left`."""
     person: int
 
     def as_event(self) -> Event:
@@ -125,13 +127,13 @@ class Health(NamedTuple):
     """The health of a camera's calibration."""
 
     state: str
-    """`sound`, `suspect`, `undecided` or `blocked`."""
+    """This is `sound`, `suspect`, `undecided` or `blocked`."""
     delay_s: float
     """By how much its capture times are late, as far as people's motion has shown it."""
 
 
 CHANGES = ("repaired", "refined", "delayed", "mirrored", "undone")
-"""The kinds of event that change a calibration."""
+"""These kinds of event change a calibration."""
 
 
 def state_after(event: Event, state: str) -> str:
@@ -145,16 +147,16 @@ class Scene(NamedTuple):
     time: float
     people: list[Person]
     cameras: tuple[str, ...]
-    """The trusted cameras that contributed a view, even an empty one."""
+    """These trusted cameras contributed a view, even an empty one."""
     status: RigStatus
     events: tuple[Event, ...] = ()
-    """What this step showed about the calibration, or changed in it."""
+    """These say what this step showed about the calibration, or changed in it."""
     occupancy: Occupancy | None = None
     """If shapes are on."""
     reason: str = ""
     """Why it is not sound, as one of the `REASONS`."""
     zones: tuple[ZoneState, ...] = ()
-    """If the host's settings name any."""
+    """A scene has zones if the host's settings name any."""
     zone_events: tuple[ZoneEvent, ...] = ()
 
 

@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 
 from steadypose_common.errors import InputError
 
-VERTICES, INDICES = 34962, 34963
-"""What a graphics card is to use an array for."""
+VERTICES = 34962
+INDICES = 34963
+"""These two codes tell a graphics card what to use an array for."""
 LARGEST_JSON = 64 << 20
 
 _HEADER = struct.Struct("<4sIII4s")
-"""Magic, version and the file's length; then the first chunk's length and type."""
+"""The header holds the magic, the version and the file's length, and then the first chunk's length and type.
+"""
 _COMPONENTS = {"uint8": 5121, "uint16": 5123, "float32": 5126}
 _SHAPES = {(): "SCALAR", (3,): "VEC3", (4,): "VEC4", (4, 4): "MAT4"}
 

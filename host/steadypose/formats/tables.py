@@ -33,7 +33,7 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 class Sheet(NamedTuple):
     rows: list[dict[str, Any]]
     stated: set[str]
-    """The columns that state their unit."""
+    """These columns state their unit."""
 
 
 def read_table(

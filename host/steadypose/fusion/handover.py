@@ -13,8 +13,10 @@ UNLIKE_S = 0.2
 """For this long all the views of someone who stayed in sight must show other clothes."""
 JUMP_M = 0.08
 """Mean distance of the limb joints from their prediction, beyond which a track was not followed smoothly."""
-SIZE_TOLERANCE, LEAST_BONES = 0.2, 8
-"""The share by which one person's bones may seem to change in all, and how many must show it."""
+SIZE_TOLERANCE = 0.2
+"""One person's bones may seem to change by this share in all."""
+LEAST_BONES = 8
+"""So many bones must show a change of size."""
 
 _SIZING_BONES = len(ADULT_BONES_M)
 

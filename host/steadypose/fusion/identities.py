@@ -31,7 +31,8 @@ TOP_SPEED_M_S = 10.0
 TOP_ACCELERATION_M_S2 = 6.0
 """Even a sprinter needs time to get up to speed."""
 REMEMBER_S = 600.0
-"""Within this time, by their clothes. Later, a stranger in like clothes is likelier."""
+"""A person is known again by their clothes within this time. Later, a stranger in like clothes is likelier.
+"""
 REMEMBER_PEOPLE = 512
 CLEARLY_CLOSER = 1.5
 """Clothes identify someone only if the runner-up's are this many times as far off."""

@@ -11,10 +11,12 @@ from steadypose.kernels.vectors import at, minus, plus
 from steadypose_common.arrays import Floats, Indices
 
 LEAST_NOISE = 0.3
-"""Of the usual noise of a ray. Views that agree better than this do so by chance."""
-SPREAD, FEW_VIEWS_SPREAD = 0.61, 0.66
-"""From the filter's RMS error to the stated one, whose double holds 19 errors in 20. The second is divided
-by the rays' degrees of freedom: few views say little of their own noise, as in Student's distribution.
+"""A ray has at least this share of its usual noise. Views that agree better do so by chance."""
+SPREAD = 0.61
+"""This factor leads from the filter's RMS error to the stated one, whose double holds 19 errors in 20."""
+FEW_VIEWS_SPREAD = 0.66
+"""This is divided by the rays' degrees of freedom and added, since few views say little of their own noise,
+as in Student's distribution.
 """
 
 

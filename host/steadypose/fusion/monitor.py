@@ -37,11 +37,12 @@ STEP_CHI2 = 4.0
 BIAS_CHI2 = 5.5
 """Sound cameras do not reach this."""
 LOST = 1e6
-"""Stands for the chi-square of a camera whose detections match none of the others' people."""
+"""This stands for the chi-square of a camera whose detections match none of the others' people."""
 SMALLEST_DELAY_S = 0.015
 """A lesser delay moves a walker by under 2 cm, and is left alone."""
 ALARM_S = 0.17
-"""The CUSUMs' alarm level. They rise at most twice as fast as time, so one bad frame raises no alarm."""
+"""The CUSUMs alarm at this level. They rise at most twice as fast as time, so one bad frame raises no alarm.
+"""
 ESTABLISHED_S = 0.25
 """A younger track may be the duplicate of an older one, made by cameras that moved together."""
 BLOCKED_S = 10.0
@@ -50,8 +51,9 @@ LONGEST_STEP_S = 0.05
 """One frame counts for at most this time, however slow the cameras."""
 STALE_S = 0.5
 """After so long without a measurement other people may be in view, so the recent mean starts afresh."""
-WIDE_TURN, WIDE_DELAY_S = 0.02, 0.03
-"""Standard deviations of weak priors, which keep a correction finite where little was seen."""
+WIDE_TURN = 0.02
+WIDE_DELAY_S = 0.03
+"""These two are standard deviations of weak priors, which keep a correction finite where little was seen."""
 
 
 class Monitor(Record):

@@ -15,7 +15,9 @@ LAYOUT = Skeleton(
     (*(f"{side}_{name}" for name in _TWINS for side in ("left", "right")), "nose", "neck", "pelvis", "head"),
 )
 """Limb joints come first, and the twin of joint `j` is `j ^ 1`. Absent joints simply have no weight."""
-NAMED_JOINTS, JOINTS = len(LAYOUT), 28  # the second is padded to whole vector registers
+NAMED_JOINTS = len(LAYOUT)
+JOINTS = 28
+"""This is padded to whole vector registers."""
 ARMS_END = 6
 LIMBS_END = 12
 FEET_END = 18
@@ -24,27 +26,30 @@ BONES = np.array(LAYOUT.pairs(GIRDLES + FLANKS + LIMBS + FEET))
 BONE_COUNT = len(BONES)
 TORSO_BONES = len(GIRDLES + FLANKS)
 ADULT_BONES_M = np.array([BONES_M[bone] for bone in GIRDLES + FLANKS + LIMBS])
-"""Typical lengths of the first `BONES`: girdles, flanks, arms and legs."""
+"""These are typical lengths of the first `BONES`: girdles, flanks, arms and legs."""
 ADULT_M = 1.7
-"""The height that goes with them."""
+"""An adult with those bones is this tall."""
 MAX_VIEWS = 32
 """More views than this add nothing to one person."""
 
-NOBODY, UNUSABLE = -1, -2
-"""These stand in place of a row number: for an unmatched detection, and for one with too few joints to be
-matched.
-"""
-UPPER, LOWER = 1, 2
-"""Bits for the half of a body in which a view has left and right exchanged."""
+NOBODY = -1
+"""This stands in place of a row number for an unmatched detection."""
+UNUSABLE = -2
+"""This does so for a detection with too few joints to be matched."""
+UPPER = 1
+LOWER = 2
+"""These two bits say in which half of a body a view has left and right exchanged."""
 
 Vectors = Annotated[Floats, 3, JOINTS]
-"""A 3-vector for each joint. Joints run along the last axis, so loops over them use vector instructions."""
+"""This holds a 3-vector for each joint. Joints run along the last axis, so loops over them use vector
+instructions.
+"""
 Matrices = Annotated[Floats, 6, JOINTS]
-"""A symmetric 3x3 matrix for each joint."""
+"""This holds a symmetric 3x3 matrix for each joint."""
 Scalars = Annotated[Floats, JOINTS]
 Point = Annotated[Floats, 3]
 Colours = Annotated[Floats, 3, 2]
-"""RGB of the upper and lower clothing, NaN where unknown."""
+"""This holds the RGB of the upper and lower clothing, NaN where unknown."""
 
 
 class CameraRow(Record):

@@ -28,7 +28,7 @@ _NONES = repeat(None)
 _PERSON = repeat(Person)
 _SOUND, _DEGRADED, _BLIND = RigStatus.SOUND, RigStatus.DEGRADED, RigStatus.BLIND  # an enum is slow to read
 _new = tuple.__new__
-"""Makes a named tuple from all its fields. It is quicker than the constructor, which is Python."""
+"""This makes a named tuple from all its fields. It is quicker than the constructor, which is Python."""
 
 
 class PackedStep(NamedTuple):

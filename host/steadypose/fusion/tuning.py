@@ -6,7 +6,7 @@ MIN_SCORE = 0.1
 MIN_LIMB_JOINTS = 4
 """A detection with fewer cannot be told from another person, and is not used."""
 PIXEL_NOISE_PX = 1.0
-"""The part of a joint's error that grows with distance from the camera."""
+"""This part of a joint's error grows with distance from the camera."""
 BODY_NOISE_M = 0.015
 """The part that does not: views disagree on where in the flesh a joint lies."""
 CROPPED = 1.7
@@ -16,7 +16,7 @@ OUTLIER_SIGMAS = 2.0
 FIRST_SCALE_M = 0.1
 """The same distance in the first round, where residuals are from the prediction."""
 SPEED_ERROR_M_S = 1.0
-"""The error of a joint's velocity. It adds noise to a view that was captured at another time."""
+"""A joint's velocity has this error. It adds noise to a view that was captured at another time."""
 FARTHEST_JOINT_M = 2.0
 """Rays that meet farther from a body's centre are nearly parallel, and one of them is wrong."""
 
@@ -42,11 +42,11 @@ CLEAR_TWIST_M = 0.1
 SIDE_CREDIT_S = 0.3
 """For this long a track keeps its left and right against a majority of views that disagree."""
 COLOUR_PENALTY_M = 0.1
-"""What wholly different clothes add to a mismatch."""
+"""Wholly different clothes add this to a mismatch."""
 BRIGHTNESS_WEIGHT = 0.5
 """Shade and exposure change how bright clothes look far more than they change their hue."""
 SAME_COLOUR = 30.0
-"""RGB distance that light and white balance explain."""
+"""Light and white balance explain this distance in RGB."""
 OTHER_COLOUR = 100.0
 """RGB distance from which clothes are surely different."""
 UNLIKE_COLOUR = 65.0
@@ -62,7 +62,7 @@ PAIR_GAP_M = 0.08
 CLOSE_GAP_M = 0.05
 """The same, for a person whom other cameras should see and do not."""
 JOIN_M = 0.15
-"""Mismatch within which a further view supports that pair."""
+"""A further view supports a newcomer's pair of views if it is within this mismatch."""
 SMALLEST_BODY = 0.45
 """A toddler has this size against a typical adult."""
 LARGEST_BODY = 1.45
@@ -74,7 +74,7 @@ HIDING_RADIUS_M = 0.4
 REPORT_UNSEEN_S = 0.1
 """A person whom no camera sees is reported, as predicted, for this long."""
 REPORT_ONE_VIEW_S = 0.5
-"""The same while one camera sees them, which leaves only their depth to drift."""
+"""Someone whom one camera still sees is reported for this long, since only their depth can drift."""
 HOLD_S = 1.0
 """A track that two cameras have not seen for this long ends. Its identity is remembered."""
 FORGET_JOINT_S = 1.0
@@ -82,9 +82,9 @@ FORGET_JOINT_S = 1.0
 
 # Smoothing.
 CALM_ACCELERATION = 0.3
-"""Spectral density, in m^2/s^3, of the acceleration of a joint at rest."""
+"""This is the spectral density, in m^2/s^3, of the acceleration of a joint at rest."""
 AGILITY = 3.0
-"""What each m^2/s^2 of speed adds to that density, in 1/s: fast limbs must not lag."""
+"""Each m^2/s^2 of speed adds this to that density, in 1/s, so that fast limbs do not lag."""
 INNOVATION_GAIN = 0.2
 """Share of a squared innovation that is added to a joint's variance, when several cameras saw it."""
 MOST_CORRECTION_M_S = 8.0
@@ -92,15 +92,15 @@ MOST_CORRECTION_M_S = 8.0
 SETTLE_S = 0.2
 """Time constant with which a limb's own motion is expected to die down."""
 NEW_SPEED_M_S = 1.5
-"""Standard deviation of a new joint's velocity."""
+"""This is the standard deviation of a new joint's velocity."""
 BONE_SLACK_M = 0.005
 """How much a limb's length may vary."""
 TORSO_SLACK_M = 0.015
-"""The same across the torso, which bends and shrugs."""
+"""A length across the torso, which bends and shrugs, has this slack."""
 BONE_MEMORY = 300.0
-"""Good measurements that a bone length averages over."""
+"""A bone's length is the mean of so many good measurements."""
 COLOUR_MEMORY = 100.0
-"""Detections that a person's colours average over."""
+"""A person's colours are the mean of so many detections."""
 
 # How far off a sound calibration is.
 SOUND_AIM_DEG = 0.15
@@ -110,4 +110,4 @@ SOUND_ROLL_DEG = 0.22
 SOUND_PX = 1.2
 """So many pixels come on top of both."""
 DELAY_TOLERANCE_S = 0.005
-"""The same for capture times: exposure and a rolling shutter."""
+"""A sound camera's capture times may be this far off, by its exposure and a rolling shutter."""

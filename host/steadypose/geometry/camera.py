@@ -36,7 +36,7 @@ def rescaled(pixels: Floats, factor: float) -> Floats:
 class Camera:
     name: str
     size: tuple[int, int]
-    """Width and height in pixels."""
+    """These are the width and height in pixels."""
     matrix: Floats
     """(3, 3) intrinsics."""
     rotation: Floats
@@ -44,7 +44,7 @@ class Camera:
     translation: Floats
     """(3,) in metres."""
     distortions: Floats = field(default_factory=lambda: np.zeros(4))
-    """OpenCV's k1, k2, p1, p2[, k3[, k4, k5, k6]], or k1 to k4 of its fisheye model."""
+    """These are OpenCV's k1, k2, p1, p2[, k3[, k4, k5, k6]], or k1 to k4 of its fisheye model."""
     fisheye: bool = False
     delay: float = 0.0
     """Seconds by which its capture times are late. Calibration files do not hold it."""

@@ -17,7 +17,8 @@ FACE_M = {
 }
 """Of an adult who looks straight ahead, from the base of the skull."""
 
-FACE_JOINTS, _TEMPLATE = HALPE26.indices(tuple(FACE_M)), np.array(list(FACE_M.values()))
+FACE_JOINTS = HALPE26.indices(tuple(FACE_M))
+_TEMPLATE = np.array(list(FACE_M.values()))
 
 
 def head_pose(joints: Floats) -> tuple[Floats, Floats]:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from steadypose_common.arrays import Floats
 
 Y_UP_FROM_WORLD = np.array([[0.0, 1, 0], [0, 0, 1], [1, 0, 0]])
-"""For BVH, whose figures face +z, and for OpenSim."""
+"""BVH, whose figures face +z, and OpenSim use these axes."""
 
 
 def turn(axis: int, angles: ArrayLike) -> Floats:

@@ -21,11 +21,17 @@ from steadypose_common.text import parse_file, write_whole
 from steadypose_proto.channels import HOST_NAME, Credential
 
 FORMAT_VERSION = 1
-AUTHORITY, HOST, OPERATOR_KEY, MEMBERS = "authority.pem", "host.pem", "operator.pem", "members.json"
-CAMERA, SUBSCRIBER, OPERATOR = "camera", "subscriber", "operator"
+AUTHORITY = "authority.pem"
+HOST = "host.pem"
+OPERATOR_KEY = "operator.pem"
+MEMBERS = "members.json"
+CAMERA = "camera"
+SUBSCRIBER = "subscriber"
+OPERATOR = "operator"
 VALID_FROM = datetime(1969, 12, 31, tzinfo=timezone.utc)
 """A board without a battery starts in 1970, and must still believe the host."""
-AUTHORITY_YEARS, MEMBER_YEARS = 30, 10
+AUTHORITY_YEARS = 30
+MEMBER_YEARS = 10
 _OWNER_ONLY = 0o600
 
 log = logging.getLogger(__name__)

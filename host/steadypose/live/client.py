@@ -31,11 +31,13 @@ log = logging.getLogger(__name__)
 
 class LiveScene(NamedTuple):
     frame: int | None
-    """The host's step. None in a scene that only says that the rig is blind."""
+    """This is the host's step. It is None in a scene that only says that the rig is blind."""
     time: float
-    """Capture time in seconds, on the timeline of the host's run. NaN while there is no host."""
+    """This is the capture time in seconds, on the timeline of the host's run. It is NaN while there is no
+    host.
+    """
     unix_time: float
-    """The same instant on the wall clock."""
+    """This is the same instant on the wall clock."""
     status: RigStatus
     cameras: tuple[str, ...]
     joint_names: tuple[str, ...]
@@ -44,7 +46,9 @@ class LiveScene(NamedTuple):
     reason: str = ""
     """Why it is not sound, in one word."""
     run_id: str = ""
-    """Changes when the host starts again, and with it frames, times and people's ids. Empty with no host."""
+    """This changes when the host starts again, and with it frames, times and people's ids. It is empty with
+    no host.
+    """
     skipped: int = 0
     """The host's steps since the last scene with a `frame` that this subscriber was not given."""
     zones: tuple[ZoneState, ...] = ()

@@ -24,7 +24,7 @@ HEARTBEAT_S = 0.25
 """With no instant for this long, or for two of a slow rig's frames, subscribers are told that it is blind."""
 SLOWEST_PERIOD_S = 0.5
 TAKE_GAP_S = 5.0
-"""Stream time between one recording and the next, so that no track carries over."""
+"""So much stream time lies between one recording and the next, so that no track carries over."""
 SILENT_S = 1.5
 """A device that has answered no probe for this long is dead, and another may take its place."""
 MOST_MESSAGES_A_S = 500
@@ -46,7 +46,7 @@ PICTURE_WISH_S = 3.0
 """Aiming pictures are sent for this long after anyone has asked for one."""
 
 Listener = Callable[[int | None, Scene], None]
-"""Takes the step's number, which a heartbeat lacks, and the scene."""
+"""A listener takes the step's number, which a heartbeat lacks, and the scene."""
 
 
 class Busy(Exception):
@@ -70,11 +70,11 @@ class Link:
     connected: bool = True
     finished: bool = False
     received: int | None = None
-    """The number of its latest frame."""
+    """This is the number of its latest frame."""
     temperature_c: float | None = None
     latency_s: float | None = None
     hints: pb.Hints | None = None
-    """Not yet sent."""
+    """These have not been sent yet."""
     wants_probe: bool = False
     picture: bytes | None = None
     picture_until: float = -math.inf

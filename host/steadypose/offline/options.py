@@ -41,18 +41,18 @@ class InputOptions:
     """Whether the pictures are silhouettes already."""
     head_model: Path | None = None
     skeleton: str | tuple[str, ...] | None = None
-    """The layout of keypoint files or of the `detector`, or the names of their joints."""
+    """This is the layout of keypoint files or of the `detector`, or the names of their joints."""
     sizes: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     """These are the sizes of the pictures that keypoints came from: by camera, and under "" for all
     others.
     """
     every_frame: bool = False
-    """Whether the network sees every frame, also where optical flow could carry its poses."""
+    """This says whether the network sees every frame, also where optical flow could carry its poses."""
     height: float | None = None
     distance: tuple[str, str, float] | None = None
     """Like a `height`, it sets the scale of a take that is calibrated from them."""
     detector: Detector | None = field(default=None, repr=False)
-    """The user's own function, in place of the network."""
+    """The user's own function takes the place of the network."""
     subject: int | None = field(default=None, repr=False)
     """This is the id of the person who has that `height`, if it is not the main subject's."""
     axes: str | None = field(default=None, repr=False)

@@ -64,7 +64,7 @@ class Findings(NamedTuple):
     others: dict[str, tuple[str, dict[str, Any]]]
     """The event and its details, for each camera that is mirrored or late."""
     instants: list[Instant]
-    """A sample, from before any camera moved."""
+    """These are a sample, from before any camera moved."""
     network_error: float = 1.0
 
     @property

@@ -70,7 +70,7 @@ class DetectionJob:
     span: tuple[float, float] = WHOLE
     """Only the pictures between these of its own times are looked at."""
     earlier: "DetectionJob | None" = None
-    """A pass whose frames this one completes, by its `hints`."""
+    """This job completes the frames of that earlier pass, by its `hints`."""
     hints: Sequence[tuple[float, Floats]] = ()
 
     @property

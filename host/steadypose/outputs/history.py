@@ -23,7 +23,9 @@ GAP_STEPS = 2.5
 USUAL_STEPS = 15
 """The usual step is the median of the latest so many."""
 SMOOTHING_S = 0.3
-"""Each way. While one person passes behind another, a network's errors are not the camera's."""
+"""Errors are smoothed over this time each way. While one person passes behind another, a network's errors are
+not the camera's.
+"""
 
 
 @dataclass
@@ -31,7 +33,7 @@ class Bin:
     start: float
     end: float
     frame: int
-    """Its first."""
+    """This is its first frame."""
     follows_gap: bool = False
     frames: int = 0
     statuses: Counter[str] = field(default_factory=Counter)

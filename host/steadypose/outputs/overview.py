@@ -12,7 +12,7 @@ from steadypose.runs.reading.states import DisplayState, Happening
 from steadypose.runs.summary import RunSummary
 
 Facts = list[tuple[str, str]]
-"""Labels, and their values."""
+"""Each fact is a label and its value."""
 
 
 class Overview(NamedTuple):
@@ -76,7 +76,7 @@ class Remark(NamedTuple):
     frame: int
     time: float
     subject: str
-    """The camera, or the person."""
+    """This names the camera, or the person."""
     kind: str
     account: str
     colour: str

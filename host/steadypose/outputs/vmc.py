@@ -38,7 +38,7 @@ _BUNDLE_HEADER = 16
 _ELEMENT_HEADER = 4
 
 UNITY_FROM_WORLD = np.array([[0.0, -1, 0], [0, 0, 1], [1, 0, 0]])
-"""Left-handed: x right, y up, z forward."""
+"""Unity's axes are left-handed: x is right, y is up, and z is forward."""
 
 
 def _standard_avatar() -> Avatar:
@@ -56,7 +56,7 @@ class _Slot:
     seen: float = -math.inf
     fit: CausalFit = field(default_factory=CausalFit)
     entrance: Floats | None = None
-    """Where on the floor the performer first stood, in Unity's axes."""
+    """The performer first stood at this place on the floor, in Unity's axes."""
 
     def messages(self, pose: Pose, person: Person) -> Iterator[OscMessage]:
         """Receivers move each bone to the place that it is sent with, so those are the avatar's own.

@@ -17,7 +17,7 @@ from steadypose.repair.schur import Bundle
 from steadypose_common.arrays import Floats
 
 PLACE_M = 0.2
-"""The distance over which a person's bias begins to change."""
+"""A person's bias begins to change over this distance."""
 MOST_PLACES = 24
 VIEW_M = 0.008
 """The bias that is common to a view has this standard deviation, for people who are seen whole."""

@@ -5,8 +5,10 @@ from collections import deque
 
 from steadypose.fusion.tracker import PackedStep
 
-STEPS, STEP_S = 320, 0.024
-"""About ten seconds, at no more than about 30 steps a second."""
+STEPS = 320
+"""The buffer holds so many steps, which is about ten seconds."""
+STEP_S = 0.024
+"""Its steps are at least this far apart, so that it takes about 30 a second."""
 GAP_S = 0.25
 """A longer gap between steps is an empty room, and does not count as time observed."""
 MOST_DETECTIONS = 12_000

@@ -32,7 +32,7 @@ REFOUND = 0.6
 SURVEY = np.array([0.05] * 3 + [0.0] * 3 + [0.1, 0.05, 0.0])
 """Priors of the adjustment in which faults are sought. Fixed centres hold the world's frame."""
 STEPPED_PENALTY = 3.0
-"""The penalty for a turn of a camera whose monitor found a step change."""
+"""A turn has this penalty where the camera's monitor found a step change."""
 SHORT_SPAN_FACTOR = 3.0
 """Over a short span, penalties are so many times as high."""
 RESIZED = 0.06

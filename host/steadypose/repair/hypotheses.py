@@ -35,7 +35,7 @@ MOST_SAMPLES = 6.0
 CORRELATED_JOINTS = 2.0
 """So many joints of a detection share their error."""
 TYPICAL_SHARE = 0.3
-"""A sound camera's typical error, as a share of its tolerance."""
+"""A sound camera's typical error is this share of its tolerance."""
 ORBIT_FACTOR = 2.0
 """An orbit about the people hardly changes the picture, so calibrations have more of it than of a turn."""
 LEAST_TURN = 4.0
@@ -55,7 +55,7 @@ MOSTLY_LATE = 0.8
 BEAM = 6
 
 Fault = tuple[int, str]
-"""A camera's place in the rig, and one of the `PARTS`."""
+"""A fault is a camera's place in the rig, and one of the `PARTS`."""
 Hypothesis = frozenset[Fault]
 
 

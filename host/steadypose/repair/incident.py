@@ -17,10 +17,14 @@ RINGING_S = 0.475
 """After a step change the mount may swing for this long, so no repair comes sooner."""
 UNDECIDED_S = 1.0
 """A fault that no camera explains by then is reported as undecided."""
-WALK_S, LONGEST_WINDOW_S = 1.5, 4.0
-"""A job looks at this much as soon as it can, for a lone walker to pass several places; and at most."""
-LONGEST_PAUSE_S, LONGEST_PAUSE_IN_DOUBT_S = 30.0, 2.0
-"""Between jobs that change nothing: while all cameras are in use, and while one is in doubt."""
+WALK_S = 1.5
+"""A job looks at this much time as soon as it can, so that a lone walker passes several places."""
+LONGEST_WINDOW_S = 4.0
+"""It never looks at more than this."""
+LONGEST_PAUSE_S = 30.0
+"""Jobs that change nothing come at most this far apart while all cameras are in use."""
+LONGEST_PAUSE_IN_DOUBT_S = 2.0
+"""They come at most this far apart while a camera is in doubt."""
 DOMINANT = 2.0
 """A step change this many times another camera's is not merely its effect on the shared people."""
 JUMP_M = 0.04

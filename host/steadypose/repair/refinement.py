@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from steadypose.repair.snapshot import Diagnosis, Refining, Repair, Snapshot
 from steadypose.repair.states import CameraStates
 
-FIRST_S, LAST_S = 1.0, 16.0
-"""Of time in which people were observed. Refinements come at doubling times between these."""
+FIRST_S = 1.0
+"""The first refinement comes when people have been observed for this long."""
+LAST_S = 16.0
+"""Later ones come at doubling times, up to this."""
 
 
 @dataclass

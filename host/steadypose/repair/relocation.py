@@ -23,12 +23,16 @@ from steadypose.repair.schur import CameraPoses
 from steadypose.repair.scoring import UNTIMED, score_guesses
 from steadypose_common.arrays import Floats, Indices
 
-MAX_DELAY_S, DELAY_STEP_S = 1.0, 0.04
+MAX_DELAY_S = 1.0
+DELAY_STEP_S = 0.04
 DETECTIONS = 48
 """How many a guess is tried on."""
-TURNS, POSES = 200, 100
-"""How many pairings are tried for each kind of guess."""
-POLISHED, POLISH_ROUNDS = 4, 3
+TURNS = 200
+"""So many pairings are tried for a guess at a turn."""
+POSES = 100
+"""So many are tried for a guess at a whole pose."""
+POLISHED = 4
+POLISH_ROUNDS = 3
 FEWEST_JOINTS = 6
 CLEARLY_BETTER = 0.08
 """The margin in score by which a guess with more parameters must beat a simpler one."""

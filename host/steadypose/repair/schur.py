@@ -37,7 +37,11 @@ from steadypose.kernels.vectors import (
 from steadypose_common.arrays import Floats, Indices
 
 PARAMETERS = 9
-TURN, SHIFT, DELAY, ZOOM, BEND = slice(0, 3), slice(3, 6), 6, 7, 8
+TURN = slice(0, 3)
+SHIFT = slice(3, 6)
+DELAY = 6
+ZOOM = 7
+BEND = 8
 SECOND_BEND = 1.2
 """The second radial coefficient changes with the square of the first, times this, as on usual wide lenses."""
 

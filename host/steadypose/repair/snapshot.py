@@ -35,18 +35,18 @@ class Snapshot:
     """The evidence begins here. Earlier steps only serve to find a late camera's people."""
     suspects: frozenset[str]
     stepped: frozenset[str] = frozenset()
-    """The cameras whose monitors found a step change."""
+    """The monitors of these cameras found a step change."""
     jumped: frozenset[str] = frozenset()
-    """Those whose own picture jumped at its onset."""
+    """The pictures of these cameras jumped at its onset."""
     before_onset: list[PackedStep] = field(default_factory=list)
-    """The last moments before the alarm's cause."""
+    """These are the last moments before the alarm's cause."""
     unmoved: frozenset[str] = frozenset()
-    """Those whose people jumped while their background stayed, so that their pose is not at fault."""
+    """These cameras' people jumped while their background stayed, so their pose is not at fault."""
     may_repair: bool = True
     may_wait: bool = False
-    """Whether more evidence is soon to come, so that a suspect is not cleared for mere lack of it."""
+    """This is set if more evidence is soon to come, so that a suspect is not cleared for mere lack of it."""
     rezoom: bool = False
-    """Whether the job is only to improve a change to all focal lengths."""
+    """This is set if the job is only to improve a change to all focal lengths."""
     refining: dict[str, Refining] = field(default_factory=dict)
     """If there are any, the job is only to improve these cameras' repairs."""
 
@@ -66,21 +66,21 @@ class Snapshot:
 class Repair(NamedTuple):
     camera: Camera
     details: dict[str, Any]
-    """Its size and evidence, as its event states them."""
+    """These are its size and evidence, as its event states them."""
 
 
 @dataclass
 class Diagnosis:
     repairs: list[Repair] = field(default_factory=list)
     suspects: dict[str, str] = field(default_factory=dict)
-    """Cameras not to be trusted, and why."""
+    """These cameras are not to be trusted, each for its reason."""
     undecided: dict[str, str] = field(default_factory=dict)
-    """Cameras among which something is wrong, and why it cannot be mended."""
+    """Something is wrong among these cameras, and each has the reason why it cannot be mended."""
     sound: list[str] = field(default_factory=list)
-    """Cameras that are to be used as they are."""
+    """These cameras are to be used as they are."""
     pending: list[str] = field(default_factory=list)
-    """Cameras with a step change that the people have yet to bear out. They stay in use meanwhile."""
+    """These cameras show a step change that the people have yet to bear out. They stay in use meanwhile."""
     network_error: float | None = None
     """Where every camera is sound, this is the size of the network's errors."""
     sudden: bool = False
-    """Whether the people changed their size at the onset, so that the lenses were right until then."""
+    """This is set if the people changed their size at the onset, so that the lenses were right until then."""

@@ -34,7 +34,7 @@ from steadypose.repair.snapshot import Repair, Snapshot
 from steadypose_common.arrays import Floats
 
 PARTS = 4
-"""The evidence is cut into so many stretches of time. Even ones are held out from a fit to odd ones, and the reverse."""
+"""The time is cut into so many stretches. Even ones are held out from a fit to odd ones, and the reverse."""
 FEWEST_JOINTS = 40
 BETTER = 0.92
 """A repair may leave at most this share of the held-out error."""

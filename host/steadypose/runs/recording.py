@@ -33,8 +33,10 @@ SUFFIX = ".mcap"
 LARGEST_CHUNK = 256 << 20
 
 _LIBRARY = "steadypose recording "
-_CONTINUOUS, _CHECKPOINT, _SUMMARY = "continuous", "checkpoint", "summary"
-"""These are the names of metadata records."""
+_CONTINUOUS = "continuous"
+_CHECKPOINT = "checkpoint"
+_SUMMARY = "summary"
+"""These three are the names of metadata records."""
 BEGINS_TAKE = "begins_take"
 """This key of its summary tells the take `walk 1.2.mcap` from the second file of `walk 1.mcap`."""
 _HOSTS_OWN_NAME = re.compile(r"run-\d{8}-\d{6}(-\d\d?)?/recording(-\d{1,3})?(\.\d+)?\.mcap")
@@ -64,7 +66,7 @@ class Entry(NamedTuple):
     message: Any
     time: float
     sequence: int
-    """A `Step` names a `Frame` by this."""
+    """A `Step` names a `Frame` by this number."""
     hello: pb.Hello | None
     """This is the hello of a `Frame`'s device."""
 

@@ -15,7 +15,7 @@ from steadypose_proto.codec import Codec, make_hello
 from steadypose_proto.uplink import Uplink
 
 CONNECT_S = 0.5
-"""Time for the devices to reach the host before the scene starts."""
+"""The devices have this long to reach the host before the scene starts."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Shutter:
     phase_s: float = 0.0
     clock_offset_s: float = 0.0
     clock_drift: float = 0.0
-    """Seconds gained each second: 50e-6 for an ordinary crystal."""
+    """The clock gains so many seconds each second: 50e-6 for an ordinary crystal."""
     clock_step: tuple[float, float] = (0.0, 0.0)
     """When its clock is set, and by how many seconds."""
 

@@ -13,7 +13,9 @@ from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import Skeleton
 
 TORSO_RADIUS_M = 0.2
-VIEW_BIAS_M, HEADING_BIAS_M, JOINT_BIAS_M = 0.006, 0.007, 0.01
+VIEW_BIAS_M = 0.006
+HEADING_BIAS_M = 0.007
+JOINT_BIAS_M = 0.01
 
 
 @dataclass(frozen=True)

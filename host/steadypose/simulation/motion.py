@@ -19,9 +19,13 @@ Motion = Callable[[Floats], Floats]
 """From (frames,) times to (frames, 26, 3) joints of HALPE-26. NaN while the person is not there."""
 
 # Proportions of a body of height 1, in its own axes: x forward, y left, z up.
-_THIGH, _SHIN, _ANKLE_HEIGHT = 0.245, 0.245, 0.04
-_UPPER_ARM, _FOREARM = 0.17, 0.145
-_HIP, _SHOULDER = np.array([0, 0.06, 0]), np.array([0, 0.105, 0.29])
+_THIGH = 0.245
+_SHIN = 0.245
+_ANKLE_HEIGHT = 0.04
+_UPPER_ARM = 0.17
+_FOREARM = 0.145
+_HIP = np.array([0, 0.06, 0])
+_SHOULDER = np.array([0, 0.105, 0.29])
 _SKULL_BASE = np.array([0, 0, 0.37])
 _ON_HEAD = {name: np.divide(place, 1.75) for name, place in FACE_M.items()} | {"head": np.array([0, 0, 0.1])}
 _ON_LEFT_FOOT = {

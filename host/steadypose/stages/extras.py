@@ -24,10 +24,10 @@ class Extras:
     shape: bool = False
     voxel: float = 0.04
     space: str | None = None
-    """x, y and z of the lowest corner, then of the highest."""
+    """This gives x, y and z of the lowest corner, then of the highest."""
     heads: bool = False
     motion_model: Path | None = None
-    """Follow one person by their silhouettes, in place of keypoints."""
+    """With this model one person is followed by their silhouettes, in place of keypoints."""
 
     def stages(self, rig: Rig, is_live: Callable[[], bool] = lambda: False) -> list[Stage]:
         stages: list[Stage] = []

@@ -12,7 +12,7 @@ from steadypose_proto.sway import Sway, in_picture
 HINT_S = 0.09
 """This is the time between hints. A device that has found someone follows them by itself."""
 BEYOND_JOINTS = 1.1
-"""How much farther from the hips than any joint the body reaches."""
+"""The body reaches so many times as far from the hips as any joint."""
 FLESH_M = {"nose": 0.22, "eye": 0.2, "ear": 0.2, "wrist": 0.2, "ankle": 0.15}
 """A close crop reaches so far beyond these joints of an adult, and 0.1 m beyond any other."""
 LEG_M = 1.05

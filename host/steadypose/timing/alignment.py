@@ -21,9 +21,9 @@ from steadypose_proto.codec import View
 from steadypose_proto.skeletons import Skeleton
 
 LIVE_PATIENCE_S = 0.15
-"""The longest that a live instant waits for a camera. One that stays silent is not waited for again."""
+"""A live instant waits for a camera at most this long. One that stays silent is not waited for again."""
 LIVE_DELAY_S = 0.1
-"""The most of a camera's known delay that live instants wait for. Velocities bridge the rest."""
+"""Live instants wait for at most this much of a camera's known delay. Velocities bridge the rest."""
 RECORDED_PATIENCE_S = 10.0
 """The same for devices that play recordings, which may still be starting or reconnecting."""
 SAME_INSTANT_S = 0.001
@@ -61,7 +61,7 @@ class _Feed:
     open: bool = True
     awaited_since: float | None = None
     background: BackgroundMotion | None = None
-    """The latest. Each frame is given it, since an instant may skip the one that brought it."""
+    """This is the latest. Each frame is given it, since an instant may skip the one that brought it."""
 
     def with_background(self, view: View) -> View:
         self.background = view.background or self.background

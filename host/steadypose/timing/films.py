@@ -18,10 +18,14 @@ from steadypose_proto.skeletons import Skeleton
 
 ROUGH_S = 0.12
 """Between the lags that are tried first."""
-ROUGH_DETECTIONS, DETECTIONS = 240, 600
-"""Of one camera, that are held against another."""
-OVERLAP, FEWEST = 0.4, 10
-"""A lag counts in full if it compares this share of the most that any does, and not at all below so many."""
+ROUGH_DETECTIONS = 240
+"""A rough comparison holds so many detections of one camera against another."""
+DETECTIONS = 600
+"""A full one holds so many."""
+OVERLAP = 0.4
+"""A lag counts in full if it compares this share of the most detections that any lag does."""
+FEWEST = 10
+"""It does not count at all if it compares fewer than this."""
 STILL = 0.12
 """A typical lag that misfits less means that people hardly move, so their motion cannot align clips."""
 MOST_FINE_LAGS = 1500

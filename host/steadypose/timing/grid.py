@@ -12,7 +12,7 @@ class TimeGrid(NamedTuple):
     start_s: float
     first_frame: int
     length: int
-    """The run's, in steps."""
+    """The run has so many steps."""
 
     def frames(self, steps: range) -> Floats:
         return self.first_frame + np.arange(steps.start, steps.stop, dtype=float)

@@ -23,7 +23,7 @@ FINEST_S = 1 / 60
 PARTNERS = 4
 """How many others each camera is held against."""
 FOUND = 0.85
-"""The most misfit at a camera's true offset, as a share of that at a typical lag."""
+"""A camera's true offset has at most this share of the misfit at a typical lag."""
 GUESSED = 0.97
 """Below this share, an offset is at least a guess."""
 CLEARLY = 0.2
@@ -41,11 +41,12 @@ UNPOSED_S = 0.05
 STATED_S = 1.5
 """Clips that were started on a count, or whose files state their times, are right to within this."""
 TIME_SCALES = (1 / 2, 1 / 4, 1 / 8, 2 / 5, 3 / 5, 4 / 5, 5 / 6, 24 / 25)
-"""Ratios among 24, 25, 30, 50, 60, 120 and 240 frames a second. Their inverses are tried too."""
+"""These are the ratios among 24, 25, 30, 50, 60, 120 and 240 frames a second. Their inverses are tried too.
+"""
 LIKELY = 3
 
 Unposed = Callable[[Film, Film, Indices, float], Floats | None]
-"""A `misfit_curve` for cameras without poses."""
+"""This is a `misfit_curve` for cameras without poses."""
 
 
 def likely_time_scales(take: Take, name: str) -> list[float]:

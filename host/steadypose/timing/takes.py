@@ -20,7 +20,7 @@ KEPT_VIEWS = 1500
 
 class Arrival(NamedTuple):
     due: float
-    """Never goes back."""
+    """This time never goes back."""
     camera: str
     time: float
     view: View | None
@@ -34,7 +34,7 @@ class CameraStream:
     period: float
     length: int
     views: Callable[[], Iterator[tuple[float, View]]]
-    """Reads them from the start, each with its time."""
+    """This reads them from the start, each with its time."""
 
     def keeping_start(self) -> "CameraStream":
         """The same stream, whose first views are read from their files only once."""
@@ -59,11 +59,11 @@ class Take:
     periods: dict[str, float]
     length: int
     arrivals: Callable[[], Iterator[Arrival]]
-    """Reads them from the start."""
+    """This reads them from the start."""
     streams: dict[str, CameraStream] = field(default_factory=dict)
     """A take that has a file for each camera has these."""
     time_scales: dict[str, float] = field(default_factory=dict)
-    """The factors on the stated times of cameras that ran at another rate."""
+    """The stated times of cameras that ran at another rate are multiplied by these factors."""
     stature: float = 1.0
     """Its people's size against an adult's, where tracking must allow for it."""
 

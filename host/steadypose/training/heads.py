@@ -20,17 +20,25 @@ from steadypose_device.networks.heads import (
     targets,
 )
 
-VARIANTS, UPRIGHT = 8, 6
-"""Of each example, every second one mirrored: two as they are, then shifted ones, and last rolled ones."""
-SHIFT, ZOOM, WOBBLE, ROLL = 0.05, 0.06, np.radians(3), np.radians(18)
-COMPONENTS, SUPPORTS = 96, 600
+VARIANTS = 8
+"""Each example gives so many variants, of which every second one is mirrored."""
+UPRIGHT = 6
+"""So many of them are upright: two as they are, and then shifted ones. The rest are rolled."""
+SHIFT = 0.05
+ZOOM = 0.06
+WOBBLE = np.radians(3)
+ROLL = np.radians(18)
+COMPONENTS = 96
+SUPPORTS = 600
 REACH = 1.0
 """The kernel's exponent between two typical examples is twice this."""
-TUBE, PENALTY = 0.05, 1.5
+TUBE = 0.05
+PENALTY = 1.5
 MIRRORED = 0.2
 """What a mirrored example counts: labels are seldom quite symmetric about the lens."""
-FEWEST, MOST = 30, 5000
-"""Examples."""
+FEWEST = 30
+MOST = 5000
+"""Training takes between these two numbers of examples."""
 
 
 class Example(NamedTuple):

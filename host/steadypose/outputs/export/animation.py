@@ -26,7 +26,7 @@ _RENAMED = {
     "LowerLeg": "Leg",
     "Toes": "ToeBase",
 }
-"""Where the names that retargeting tools know differ from Unity's."""
+"""Retargeting tools know these bones by other names than Unity's."""
 NAMES = [reduce(lambda name, pair: name.replace(*pair), _RENAMED.items(), bone.name) for bone in BONES]
 FINGER_NAMES = [
     f"{side.title()}Hand{it.title()}{number}" for side in SIDES for it in FINGERS for number in (1, 2, 3)

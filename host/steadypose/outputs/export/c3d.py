@@ -25,7 +25,7 @@ MOST_EVENTS = 255
 """The format counts a file's events in a byte."""
 
 _LABELS = {HEEL_STRIKE: ("Foot Strike", 1), TOE_OFF: ("Foot Off", 2)}
-"""With their icons, as gait software knows them."""
+"""Gait software knows the events by these labels and icons."""
 
 
 class _Writer(c3d.Writer):  # type: ignore[misc]

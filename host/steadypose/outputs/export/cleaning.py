@@ -20,7 +20,7 @@ LIMB_TOLERANCE = 0.17
 8%.
 """
 FOOT_TOLERANCE_M = 0.07
-"""The same for the short way from an ankle to its heel or toes."""
+"""The short way from an ankle to its heel or toes has this tolerance."""
 
 _SOLES = tuple(
     (f"{side}_ankle", f"{side}_{end}")
@@ -28,7 +28,7 @@ _SOLES = tuple(
     for end in ("heel", "big_toe", "small_toe")
 )
 _INNER, _OUTER = np.transpose(HALPE26.pairs(LIMBS + _SOLES))
-"""The ends of each link, from the trunk outwards."""
+"""These are the ends of each link, from the trunk outwards."""
 
 
 class Block(NamedTuple):

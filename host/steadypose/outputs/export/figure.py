@@ -27,7 +27,7 @@ _BONES = {
     "neck": ["Neck"],
     "head": ["Head"],
 }
-"""By capsule, the bone of both its caps, or of each."""
+"""Each capsule names the bone of both its caps, or the bone of each."""
 
 
 class Skin(NamedTuple):

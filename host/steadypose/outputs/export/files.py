@@ -30,7 +30,9 @@ WRITERS = {
     "uncertainty": "clinical",
     "gait": "clinical",
 }
-"""The module of each format's `write_FORMAT`. Only one is imported: all would take longer than an export."""
+"""Each format's `write_FORMAT` is in this module. Only one is imported, since all would take longer than an
+export.
+"""
 SCENE = "scene.glb"
 
 

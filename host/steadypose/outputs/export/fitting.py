@@ -26,7 +26,7 @@ from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import HALPE26
 
 HELD = 2
-"""Frames of a block that the next one starts from, unchanged. Two carry both place and speed over."""
+"""The next block starts from so many frames of the last, unchanged. Two carry both place and speed over."""
 SMOOTHED_AGAIN = 1.5
 """The fit that plants the feet has so many times the cut-off, since its body is smooth already."""
 NEIGHBOURS = 1.6

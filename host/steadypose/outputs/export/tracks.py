@@ -58,7 +58,7 @@ _STATUSES = list(RigStatus)
 
 class Cleaning(NamedTuple):
     cutoff_hz: float = 6.0
-    """0 for no filter."""
+    """A cutoff of 0 means no filter."""
     max_gap_s: float = 0.3
     rate: float | None = None
     """Without one, the run's own rate holds."""
@@ -110,7 +110,7 @@ class Trajectory:
     physique: Physique | None
     """A person has one if the run holds their solved body, and that was solved as the `cleaning` asks."""
     frames: Counter[str]
-    """Their frames, counted as `sound`, `degraded` or `left out`."""
+    """Their frames are counted as `sound`, `degraded` or `left out`."""
     scale_from: str
     """It says where the run's metres came from, if that is known."""
     has_hands: bool = False

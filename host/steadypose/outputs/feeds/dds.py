@@ -23,10 +23,8 @@ LOOPBACK = """<CycloneDDS><Domain id="any">
 <Discovery><ParticipantIndex>auto</ParticipantIndex><MaxAutoParticipantIndex>32</MaxAutoParticipantIndex>
 <Peers><Peer address="127.0.0.1"/></Peers></Discovery>
 </Domain></CycloneDDS>"""
-"""Cyclone's settings for finding other programs on this machine alone.
-
-Under Humble, Cyclone takes no well-known port, so only multicast finds it. That stays on the loopback
-interface too.
+"""With these settings Cyclone finds other programs on this machine alone. Under Humble, Cyclone takes no
+well-known port, so only multicast finds it. That stays on the loopback interface too.
 """
 DEPTH = 10
 """Messages kept for a reader that is slow, as ROS 2's default profile has it."""

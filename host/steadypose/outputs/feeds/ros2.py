@@ -8,8 +8,11 @@ from steadypose.core.scene import REASONS, Person, RigStatus
 from steadypose.live.client import LiveScene
 from steadypose.outputs.feeds.dds import DdsNode
 
-MARKERS, TRANSFORMS, DIAGNOSTICS = "/steadypose/markers", "/tf", "/diagnostics"
-LINE_LIST, DELETE_ALL = 5, 3
+MARKERS = "/steadypose/markers"
+TRANSFORMS = "/tf"
+DIAGNOSTICS = "/diagnostics"
+LINE_LIST = 5
+DELETE_ALL = 3
 OK, WARN, ERROR = range(3)
 LIFETIME = {"nanosec": 500_000_000}
 """Of a marker, so that nobody stays in view after this program has ended."""

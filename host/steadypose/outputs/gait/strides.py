@@ -47,7 +47,9 @@ MOST_BOUNCE = 0.25
 down.
 """
 RHYTHM = 1.35
-"""The largest ratio of neighbouring strides' times. A dancer's odd step forwards has no such neighbour."""
+"""Neighbouring strides' times differ by at most this factor. A dancer's odd step forwards has no such
+neighbour.
+"""
 BELT_M_S = 0.3
 """Supporting feet that go backwards faster than this under a pelvis that stays are on a treadmill."""
 BELT_S = 3.0

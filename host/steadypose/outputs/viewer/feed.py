@@ -27,15 +27,15 @@ class Look(BaseModel, allow_inf_nan=False):
 
     ask: Literal["look"]
     tiles: list[str] = Field(default=[], max_length=MOST_TILES)
-    """The cameras whose views it wants."""
+    """The page wants the views of these cameras."""
     measured: bool = True
-    """Whether it wants their errors too. They also come whenever a camera changes."""
+    """This says whether it wants their errors too. They also come whenever a camera changes."""
     picture: str | None = None
-    """The camera whose own picture it wants."""
+    """The page wants this camera's own picture."""
     field: Literal["frame", "time"] = "frame"
     value: float = -1e18
     ahead: bool = False
-    """With the two before, a replay's `Target`."""
+    """This and the two fields before it make a replay's `Target`."""
 
 
 class Order(BaseModel):

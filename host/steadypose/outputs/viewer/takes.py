@@ -16,7 +16,7 @@ from steadypose_common.processes import end_helpers, lower_priority, start_helpe
 
 MOST_LISTED = 200
 MOST_REPLAYS = 4
-"""One more ends the oldest."""
+"""So many replays run at once, and one more ends the oldest."""
 
 
 class TakeShelf:

@@ -10,8 +10,12 @@ SPACING = 2
 """One new sample is kept for every so many points of the loop, so that they are well spread."""
 KEPT = 0.3
 """Of that sample, when another comes."""
-WIDTH, TOLERANCE, RIDGE, BIAS_RIDGE = 4.0, 3e-3, 0.1, 2.0
-"""The width is in steps along the loop. The ridges let an error that was learned fade again."""
+WIDTH = 4.0
+"""The width is in steps along the loop."""
+TOLERANCE = 3e-3
+RIDGE = 0.1
+BIAS_RIDGE = 2.0
+"""The two ridges let an error that was learned fade again."""
 
 
 class Adaptation:

@@ -19,8 +19,10 @@ from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import HALPE26, Skeleton
 
 HISTORY_S = LONGEST_S + OVERLAP_S + CHECK_S
-RETRY_S, RENEW_S = 0.15, 1.0
-"""Between trainings: while someone has no model, and while they have one."""
+RETRY_S = 0.15
+"""Trainings come this far apart while someone has no model."""
+RENEW_S = 1.0
+"""They come this far apart while they have one."""
 STALE_S = 5.0
 """A model that no training has confirmed for this long is dropped."""
 JOB_S = 0.06

@@ -11,11 +11,16 @@ from steadypose.stages.motion.bones import PELVIS, arc, bones_of, flat, headings
 from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import HALPE26
 
-RATE, SAMPLES = 60, 40
-"""Poses a second in the search, and poses in a cycle."""
-SHORTEST_S, LONGEST_S = 0.45, 1.9
-LEAST_OVERLAP_S, OVERLAP_S = 0.1, 0.3
-"""How much of the next cycle must be there to show that it repeats, and how much is used if it is."""
+RATE = 60
+"""The search takes so many poses a second."""
+SAMPLES = 40
+"""A cycle has so many poses."""
+SHORTEST_S = 0.45
+LONGEST_S = 1.9
+LEAST_OVERLAP_S = 0.1
+"""This much of the next cycle must be there to show that the motion repeats."""
+OVERLAP_S = 0.3
+"""Up to this much of it is used."""
 LONGEST_GAP_S = 0.15
 LEAST_SWING_M = 0.05
 """Root mean square of the limbs' motion within a cycle. Less is someone who stands or sits."""

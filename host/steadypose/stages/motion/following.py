@@ -20,8 +20,11 @@ from steadypose.stages.shape.planes import THING, Planes
 from steadypose.timing.alignment import Pick
 from steadypose_common.arrays import Floats
 
-HEADINGS, PHASES, GUESSES = 12, 16, 4
-"""The first pose is sought on a grid. Silhouettes hardly tell front from back, so several guesses go on."""
+HEADINGS = 12
+PHASES = 16
+"""The first pose is sought on a grid of so many headings and phases."""
+GUESSES = 4
+"""Silhouettes hardly tell front from back, so several guesses go on."""
 TRIAL_S = 0.7
 """A guess goes on while it fits nearly as well as the best, which is asked more strictly until this time."""
 LENIENCE = 0.4

@@ -9,14 +9,18 @@ from steadypose_common.arrays import Floats
 from steadypose_proto.skeletons import HALPE26
 
 WINDOW_S = 1.0
-PHASE_MEMORY_S, COURSE_MEMORY_S, POSE_MEMORY_S = 0.3, 0.3, 0.02
-"""How fast a frame's weight in each fades with its age."""
+PHASE_MEMORY_S = 0.3
+COURSE_MEMORY_S = 0.3
+POSE_MEMORY_S = 0.02
+"""A frame's weight in the phase, the course and the pose fades over these three times."""
 PACES = 1.015 ** np.arange(-12, 13)
 """Against the model's."""
 STRAIGHTNESS_S = 0.25
 """A turn gets more weight as the frames span more time than this."""
-LASTING, FADING_S = 0.4, 0.25
-"""Of how a joint last differed from the model, this share lasts, and the rest fades."""
+LASTING = 0.4
+"""This share of how a joint last differed from the model lasts."""
+FADING_S = 0.25
+"""The rest fades over this time."""
 CHECK_S = 0.3
 """The model must have foreseen this much of the past clearly better than the ordinary filter."""
 CLEARLY = 0.8

@@ -10,9 +10,13 @@ from scipy import linalg, optimize
 from steadypose.stages.motion.mappings import squared_distances
 from steadypose_common.arrays import Floats
 
-DIMENSIONS, ITERATIONS = 3, 60
-POSE_NOISE, STEP_NOISE = 1e-3, 1e-2
-"""The least variance of each process's noise, against its signal's. Without any, the loop collapses."""
+DIMENSIONS = 3
+ITERATIONS = 60
+POSE_NOISE = 1e-3
+STEP_NOISE = 1e-2
+"""These two are the least variance of each process's noise, against its signal's. Without any, the loop
+collapses.
+"""
 
 
 def latent_points(poses: Floats) -> tuple[Floats, float]:

@@ -25,7 +25,7 @@ PHASE_SD = 0.025
 OFF_LOOP = 0.5
 """Points lie this far off the loop, in steps along it."""
 SAMPLES = 32
-"""For each limb, in the Bayesian estimate."""
+"""The Bayesian estimate draws so many samples for each limb."""
 SHARPNESS_M = 4e-4
 """A pose whose mean residual is greater by this much is e times less likely."""
 BEND_SD = 0.09

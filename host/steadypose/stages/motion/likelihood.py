@@ -18,12 +18,17 @@ from steadypose.kernels.compiler import entry, inline, kernel
 from steadypose.stages.shape.planes import OUTSIDE, THING
 from steadypose_common.arrays import Floats, Singles
 
-WINDOW_M, WINDOW_PX = 3.0, 224
-"""The side of the square that is looked at, around the person."""
-OUTLINE_POINTS, AXIS_POINTS = 128, 4
-SOFT_M, FAR_M = 0.01, 0.2
-"""A residual counts by its square below the first, by its size above, and is capped at the second."""
-LEAST_AREA_M2, SPECK_M2 = 0.1, 0.004
+WINDOW_M = 3.0
+"""The square that is looked at, around the person, has this side."""
+WINDOW_PX = 224
+OUTLINE_POINTS = 128
+AXIS_POINTS = 4
+SOFT_M = 0.01
+"""A residual counts by its square below this, and by its size above it."""
+FAR_M = 0.2
+"""It is capped at this."""
+LEAST_AREA_M2 = 0.1
+SPECK_M2 = 0.004
 
 
 _MIXES = MIXES.reshape(-1, MIXES.shape[-1])

@@ -17,7 +17,8 @@ from steadypose_common.model_files import load_arrays, save_arrays
 from steadypose_proto.skeletons import HALPE26
 
 FORMAT_VERSION = 1
-TOLERANCE, RIDGE = 2e-4, 1e-3
+TOLERANCE = 2e-4
+RIDGE = 1e-3
 FINE_PHASES = 160
 
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from steadypose_common.arrays import Floats
 
-SHRINK, GROW = 0.55, 1.3
+SHRINK = 0.55
+GROW = 1.3
 WELL_OUT = 1.0
 """A better point that is this many steps away shows that the step is too short."""
 

@@ -13,12 +13,16 @@ from steadypose_common.arrays import Floats, Singles
 from steadypose_proto.skeletons import FEET, FLANKS, GIRDLES, HALPE26, LIMBS
 
 BEADS = 4
-BALANCE, BALANCINGS = 0.65, 2
-"""How strictly each bead gets its share, from 0 to 1, and how often that is evened out in a round."""
+BALANCE = 0.65
+"""This says how strictly each bead gets its share, from 0 to 1."""
+BALANCINGS = 2
+"""The shares are evened out so many times in a round."""
 OUTLIER_DENSITY = 0.02
 """The density of voxels that belong to no bead, such as a hull's phantoms, against a bead's own."""
-STIFFNESS, INERTIA = 0.3, 5e-4
-"""What a bone's length and a joint's start count, against all the voxels together."""
+STIFFNESS = 0.3
+"""A bone's length counts this much against all the voxels together."""
+INERTIA = 5e-4
+"""A joint's start counts this much."""
 
 
 _BRACES = (

@@ -12,8 +12,10 @@ from steadypose.geometry.camera import Camera
 from steadypose_common.arrays import Floats
 from steadypose_proto.silhouettes import Silhouette
 
-ROOM, THING, OUTSIDE = 1, 2, 4
-"""What a pixel shows. They are bits, so that a pyramid's cell can hold several."""
+ROOM = 1
+THING = 2
+OUTSIDE = 4
+"""These three say what a pixel shows. They are bits, so that a pyramid's cell can hold several."""
 WIDEST = math.tan(math.radians(70))
 """What a fisheye sees farther from its axis is not used."""
 LARGEST = 1.5

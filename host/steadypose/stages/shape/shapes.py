@@ -18,9 +18,13 @@ from steadypose_proto.silhouettes import Silhouette
 
 REACH_M = 0.15
 """Hull this near to a person's body is theirs: clothes, hair, and what the cameras cannot carve."""
-CEILING_M, FARTHEST_M = 2.5, 6.0
-"""Of the default space, which reaches no farther beyond the cameras."""
-FIT_POINTS, FIT_DOUBT_M, FIT_ROUNDS = 1200, 0.03, 3
+CEILING_M = 2.5
+"""The default space is this high."""
+FARTHEST_M = 6.0
+"""It reaches no farther than this beyond the cameras."""
+FIT_POINTS = 1200
+FIT_DOUBT_M = 0.03
+FIT_ROUNDS = 3
 MOST_OBJECTS = 64
 """The smallest of more share one part."""
 
