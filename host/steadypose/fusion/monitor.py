@@ -72,7 +72,6 @@ class Monitor(Record):
     step_cusum: float  # in seconds
     step_peak: float  # the largest chi-square since step_onset
     step_onset: float
-    bias: float  # the chi-square of the recent mean
     bias_cusum: float
     bias_onset: float
     missing_s: float  # for which it has missed everyone in its view
@@ -177,9 +176,9 @@ def _test(monitor: Monitor, tolerance: float, time: float, dt: float) -> None:
         monitor.recent_s, monitor.observed_s = monitor.recent_s + dt, monitor.observed_s + dt
         _blend(monitor.recent, monitor.now, dt / min(monitor.recent_s, RECENT_S))
         _blend(monitor.long_term, monitor.now, dt / LONG_TERM_S)
-    monitor.bias = excess_chi2(monitor.recent, gradient_of(monitor.recent), tolerance, WIDE_DELAY_S / 2)
+    bias = excess_chi2(monitor.recent, gradient_of(monitor.recent), tolerance, WIDE_DELAY_S / 2)
     monitor.delay = solve(monitor.long_term, gradient_of(monitor.long_term), WIDE_TURN, WIDE_DELAY_S)[1]
-    _update_bias(monitor, max(monitor.bias, BIAS_CHI2 * (monitor.delay / SMALLEST_DELAY_S) ** 2), time, dt)
+    _update_bias(monitor, max(bias, BIAS_CHI2 * (monitor.delay / SMALLEST_DELAY_S) ** 2), time, dt)
 
 
 @kernel

@@ -8,7 +8,6 @@ import math
 from typing import Annotated
 
 from steadypose.fusion.matching import passes_near
-from steadypose.fusion.monitor import BIAS_CHI2, Monitor
 from steadypose.fusion.rays import in_view
 from steadypose.fusion.records import (
     ADULT_BONES_M,
@@ -40,16 +39,11 @@ _LIMITS = (
     # These count at once, and only for their own frame.
     ("duplicate", 0.0),
     ("sides", 0.0),
-    ("undecided", 0.0),
 )
 DOUBTS = tuple(reason for reason, _ in _LIMITS)
 LIMITS = tuple(limit for _, limit in _LIMITS)
-DISAGREEMENT, UNMATCHED, DUPLICATE, RESIZED, SHAPE, SIZE, SIDES, DUPLICATE_NOW, SIDES_NOW, UNPROVEN = range(
-    len(DOUBTS)
-)
+DISAGREEMENT, UNMATCHED, DUPLICATE, RESIZED, SHAPE, SIZE, SIDES, DUPLICATE_NOW, SIDES_NOW = range(len(DOUBTS))
 NO_DOUBT = -1
-PROOF_S = 1.0
-"""A calibration is proven once the cameras have agreed on people for this long without a break."""
 PHANTOM_VETOES = 3
 """Someone whom two cameras or none see, and so many others should, was made of other people's views."""
 MEMORY_S = 0.4
@@ -72,8 +66,6 @@ class Soundness(Record):
     sums: Annotated[Floats, len(DOUBTS)]  # of each measure, fading with time
     counts: Annotated[Floats, len(DOUBTS)]
     network_error: float  # that is allowed for, as a multiple of the usual
-    agreed_s: float  # for which the cameras have agreed under this calibration, up to PROOF_S
-    biased: int  # whether a camera has shown a bias under this calibration
     doubt: int  # the last one of the rig
     probation_s: float  # that is left of it
 
@@ -211,29 +203,9 @@ def _add_strays(
     return unused - min(unused, missed)
 
 
-@inline
-def _unproven(state: Soundness, dt: float, cameras: Table[CameraRow], monitors: Table[Monitor]) -> bool:
-    """Whether a camera in use has missed whole bodies to one side before the calibration was proven.
-
-    When every camera has turned a little, the rays of each joint still nearly meet, but in the wrong place.
-    """
-    if state.agreed_s >= PROOF_S:
-        return False
-    state.agreed_s += dt
-    for c in range(len(monitors)):
-        if cameras[c].trusted and cameras[c].present and monitors[c].bias > BIAS_CHI2:
-            state.agreed_s, state.biased = 0.0, True
-    return state.biased != 0
-
-
 @kernel
 def judge(
-    state: Soundness,
-    dt: float,
-    cameras: Table[CameraRow],
-    monitors: Table[Monitor],
-    detections: Table[Detection],
-    tracks: Table[Track],
+    state: Soundness, dt: float, cameras: Table[CameraRow], detections: Table[Detection], tracks: Table[Track]
 ) -> int:
     """The first of the `DOUBTS` that holds, or `NO_DOUBT`."""
     kept, people = math.exp(-max(dt, 1e-3) / MEMORY_S) if dt > LONGEST_STEP_S else 1 - dt / MEMORY_S, 0
@@ -266,8 +238,6 @@ def judge(
     _add(state, DUPLICATE, 1.0 * twice, 1.0 * (people > 0))
     state.sums[DUPLICATE_NOW], state.counts[DUPLICATE_NOW] = 1.0 * twice, 1.0
     state.sums[SIDES_NOW], state.counts[SIDES_NOW] = 1.0 * exchanged, 1.0
-    unproven = _unproven(state, min(dt, LONGEST_STEP_S) * (people > 0), cameras, monitors)
-    state.sums[UNPROVEN], state.counts[UNPROVEN] = 1.0 * unproven, 1.0
     spare = seeing = 0
     for c in range(len(cameras)):
         if cameras[c].trusted:

@@ -168,10 +168,4 @@ def advance(
             describe(track, detections, slots, kinematics[reported])
             ids[reported] = track.id
             reported += 1
-    return (
-        count,
-        reported,
-        turnover,
-        alarm,
-        judge(soundness[0], dt, cameras, monitors, detections, tracks[:count]),
-    )
+    return count, reported, turnover, alarm, judge(soundness[0], dt, cameras, detections, tracks[:count])

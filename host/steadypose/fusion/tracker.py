@@ -14,7 +14,7 @@ from steadypose.fusion.identities import Identities
 from steadypose.fusion.monitor import Monitor
 from steadypose.fusion.rays import camera_table, place
 from steadypose.fusion.records import ARMS_END, FEET_END, LAYOUT, LOWER, UPPER, Detection, Track
-from steadypose.fusion.soundness import DOUBTS, LIMITS, NO_DOUBT, PROBATION_S, PROOF_S, RESIZED, Soundness
+from steadypose.fusion.soundness import DOUBTS, LIMITS, NO_DOUBT, PROBATION_S, RESIZED, Soundness
 from steadypose.fusion.step import ABSENT, advance
 from steadypose.geometry.camera import Camera
 from steadypose.kernels.records import Table, new_table
@@ -200,8 +200,6 @@ class Tracker:
         """Take a new calibration for one of the rig's cameras."""
         zoom = camera.matrix[0, 0] / self.rig[camera.name].matrix[0, 0]
         place(self.cameras, self.names.index(camera.name), camera)
-        if camera is not self.rig[camera.name]:
-            self._soundness["agreed_s"] = self._soundness["biased"] = 0
         self.rig = self.rig.with_cameras([camera])
         self._forget_doubt()
         if abs(zoom - 1) > LIMITS[RESIZED] and camera.name not in self._excluded:
@@ -220,10 +218,6 @@ class Tracker:
         """A change may have ended its cause. Measures that raised none stay, as new ones are noisier."""
         if self.doubted:
             self._soundness["sums"] = self._soundness["counts"] = 0.0  # The probation goes on.
-
-    def accept_biases(self) -> None:
-        """Take the monitors' steady biases for the network's own, until the calibration changes."""
-        self._soundness["agreed_s"] = PROOF_S
 
     def allow_for(self, network_error: float) -> None:
         """Let rays miss by so many times the usual in a sound scene. Only a test of a new calibration

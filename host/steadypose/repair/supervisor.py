@@ -193,8 +193,6 @@ class Supervisor:
             self._clear(diagnosis, incident)
         if diagnosis.repairs:
             self._resume()
-        elif incident.age_s >= UNDECIDED_S and not states.in_doubt:
-            self._tracker.accept_biases()
 
     def _clear(self, diagnosis: Diagnosis, incident: Incident) -> None:
         states = self._states

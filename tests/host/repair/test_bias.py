@@ -144,6 +144,12 @@ def test_a_poor_network_changes_no_lens_and_the_calibration_is_not_blamed(tmp_pa
     assert "calibration" not in result.stderr
 
 
+def test_real_video_with_one_camera_a_little_off_is_mostly_sound(tmp_path):
+    take = store.footage("one-person")
+    assert cli("process", take, "--calibration", take / "Calib.qca.txt", "--out", tmp_path).returncode == 0
+    assert np.mean([line["status"] == "sound" for line in lines(tmp_path / "poses.jsonl")]) >= 0.7
+
+
 @needs_shared
 @pytest.mark.parametrize("legs", [True, False])
 def test_no_three_or_four_of_shelfs_cameras_get_a_repair(legs):

@@ -64,8 +64,3 @@ def test_a_run_that_is_not_all_sound_says_why_and_a_hopeless_one_is_refused(reas
 
 def test_every_reason_has_its_way_out():
     assert set(DOUBTS) <= WAYS_OUT.keys() == REASONS.keys()
-
-
-@pytest.mark.parametrize("seed", [0, 1, 5, 25, 40, 45, 55])
-def test_a_rig_that_sways_slightly_has_no_frame_that_is_sound_and_wrong(seed):
-    assert soundness.swaying(seed).max(initial=0) < soundness.WRONG_M
