@@ -12,11 +12,12 @@ from steadypose.calibrate.lags import unposed_curve
 from steadypose.calibrate.pairing import unknown_lens
 from steadypose.formats.audio import sound_track
 from steadypose.offline.clocks import with_exact_starts, with_starts
+from steadypose.offline.take_files import TakeFiles
 from steadypose.simulation import Simulation, crowd, faults, ring_rig, standing
 from steadypose.simulation.motion import on_treadmill
 from steadypose.timing.intake import widened
 from steadypose.timing.sound import LISTEN_S, RATE_HZ, heard_delays
-from steadypose.timing.starts import start_delays
+from steadypose.timing.starts import likely_starts, start_delays
 from steadypose.timing.takes import CameraStream, Take
 from steadypose_proto.codec import View
 from steadypose_proto.skeletons import COCO17
@@ -55,6 +56,38 @@ def test_starts_a_minute_apart_at_other_rates_are_found_to_a_fraction_of_a_frame
 def test_starts_are_found_without_a_calibration(starts):
     take = clips(crowd(2, 30), starts, max(starts) + 9, (30, 25, 30), UNPOSED)
     assert starts_of(start_delays(take, unposed=unposed_curve)) == pytest.approx(starts, abs=0.07)
+
+
+def dated_video(path, date, seconds):
+    with av.open(path, "w") as container:
+        container.metadata["creation_time"] = date
+        stream = container.add_stream("libx264", 5, width=64, height=48)
+        for _ in range(5 * seconds):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.zeros((48, 64, 3), np.uint8))))
+        container.mux(stream.encode())
+
+
+def test_the_files_own_dates_are_read_both_as_starts_and_as_ends(tmp_path):
+    for name, second, seconds in (("cam0", 10, 9), ("cam1", 14, 5), ("cam2", 12, 2)):
+        dated_video(tmp_path / f"{name}.mp4", f"2026-05-01T09:30:{second}.000000Z", seconds)
+    as_starts, as_ends = TakeFiles(tmp_path, None).stated_delays(UNPOSED)
+    assert starts_of(as_starts) == pytest.approx([0, 4, 2])
+    assert starts_of(as_ends) == pytest.approx([0, 8, 9])
+
+
+def test_rough_dates_add_a_guess_near_them_for_the_calibration_to_try():
+    take = clips(crowd(2, 30), (0, 4.3), 14, (30, 30), UNPOSED.only(["cam0", "cam1"]))
+
+    def misled(first, second, lags, step):
+        """A chance fit on a short overlap beats the true one, as in a crowd."""
+        return np.where(np.isclose(lags * step, 9), 0, unposed_curve(first, second, lags, step))
+
+    without, dated = (
+        [starts_of(it)[1] for it in likely_starts(take, None, misled, stated)]
+        for stated in ([], [{"cam0": 0, "cam1": -5}])
+    )
+    assert pytest.approx(4.3, abs=0.07) not in without
+    assert pytest.approx(4.3, abs=0.07) in dated
 
 
 def test_on_a_treadmill_what_does_not_repeat_picks_the_stride():
