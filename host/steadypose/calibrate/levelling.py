@@ -57,9 +57,10 @@ def level_of(rig: Rig, instants: Sequence[Instant]) -> Level:
         # People may lie on the floor, stretched out; then the cameras are level, and say otherwise.
         if floor.has_feet and (axis == by_cameras or not _mounted_level(rig, by_cameras)):
             # Feet may be on a slope or on stairs, so the other witnesses alone must rule the axis out.
+            # Only beyond twice their bound is their up sure to be nearer the truth than that axis is.
             others = floor.without_feet
             off_deg = math.degrees(math.acos(min(others.direction @ OURS_FROM_THEIRS[axis][2], 1.0)))
-            if cosine > ON_AXIS or off_deg < others.bound_deg:
+            if cosine > ON_AXIS or off_deg < 2 * others.bound_deg:
                 return Level.along(axis, known=floor.is_fixed or _mounted_level(rig, axis))
             if floor.is_fixed:
                 turn = np.cross(up := OURS_FROM_THEIRS[axis] @ floor.up, [0, 0, 1])
