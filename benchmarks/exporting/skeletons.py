@@ -62,7 +62,7 @@ def real_run(report: Report, name: str, run: Path) -> None:
     report.figure(f"{name}: height of the lowest floor in the calibration, cm", 100 * min(floors))
     report.figure("  largest turn of a bone between frames, degrees", max(turns), most=30)
     report.figure("  speed of planted toes, cm/s, mean", np.hstack(slides).mean(), most=2)
-    report.figure("  for the worst person", max(it.mean() for it in slides if len(it)), most=2)
+    report.figure("  the same for the worst person", max(it.mean() for it in slides if len(it)), most=2)
     report.figure("  share of planted frames over 2 cm/s, %", 100 * (np.hstack(slides) > 2).mean())
     report.figure("  greatest depth of a foot under the floor, cm", max(depths), most=1)
     report.figure("  distance from the seen joints, mm, mean", np.nanmean(errors), most=25)
