@@ -24,7 +24,7 @@ PLACES_A_METRE = 1.0
 """A lone person needs so many more for each metre that a camera was carried: a short walk fits its mirror
 image.
 """
-PROOF = 20.0
+PROOF = 15.0
 """A change of pose needs this much of `Candidate.proof`."""
 SUDDEN = 4.0
 """Proof counts so many times where the people jumped in one view, since a network's bias does not jump."""
