@@ -12,7 +12,6 @@ from steadypose.geometry.camera import rotation_matrix
 from steadypose.geometry.registration import Similarity
 from steadypose.offline.take_files import TakeFiles
 from steadypose.simulation import Simulation, crowd, faults, seated
-from steadypose_models import store
 from steadypose_proto.skeletons import HALPE26
 from tests.host.calibrate.rigs import RIG
 
@@ -49,8 +48,7 @@ def test_a_tilted_world_in_which_nobody_stands_is_not_called_z_up():
 
 
 @pytest.mark.parametrize("turn_deg", [(0, 1.5, 0), (0, -1.5, 0), (1.5, 0, 0)])
-def test_people_who_lean_on_real_video_do_not_tilt_a_world_that_is_nearly_level(turn_deg):
-    folder, turn = store.footage("two-people"), rotation_matrix(np.radians(turn_deg))
-    rig = Rig.load(folder / "Calib.qca.txt")
-    instants = [it for _, it in TakeFiles(folder, None).detect(rig).instants()]
+def test_people_who_lean_on_real_video_do_not_tilt_a_world_that_is_nearly_level(footage, turn_deg):
+    rig, turn = Rig.load(footage / "Calib.qca.txt"), rotation_matrix(np.radians(turn_deg))
+    instants = [it for _, it in TakeFiles(footage, None).detect(rig).instants()]
     assert world_of(rig.moved(Similarity(turn, np.zeros(3))), lambda: instants).level.tilt_deg == 0
