@@ -74,17 +74,17 @@ def run_demo(
         Choice().files()  # once, and not in each device
         calibration = footage / "Calib.qca.txt"
         rig = Rig.load(calibration)
-        videos = {name: footage / f"{name}.mp4" for name in rig}
-        if bump:
-            knocked, scratch = rig.camera(bump), Path(cleanup.enter_context(TemporaryDirectory()))
-            videos[knocked.name] = _knocked(videos[knocked.name], knocked, scratch)
+        videos = originals = {name: footage / f"{name}.mp4" for name in rig}
+        if bump := bump and rig.camera(bump).name:
+            scratch = Path(cleanup.enter_context(TemporaryDirectory()))
+            videos = originals | {bump: _knocked(originals[bump], rig[bump], scratch)}
         out = out or fresh_folder(Path("steadypose-demo"))
         with staged(out, overwrite=overwrite, keep=[calibration]) as folder:
             streamed = asyncio.run(_stream(rig, calibration, videos, folder, attach, compiling=compiling))
             _draw(streamed, videos, folder / PREVIEW)
         _report(streamed, out)
         if view_address:
-            _play_in(window, out, videos, KNOCK_S if bump else 0.0)
+            _play_in(window, out, originals, bump)
 
 
 def copy_footage(take: str, folder: Path) -> None:
@@ -100,19 +100,27 @@ def copy_footage(take: str, folder: Path) -> None:
     )
 
 
-def _play_in(window: "Window", run: Path, videos: dict[str, Path], start_s: float) -> None:
-    """The take from then on, under the calibration as it has been repaired."""
+def _play_in(window: "Window", run: Path, videos: dict[str, Path], bump: str | None) -> None:
+    """Plays the take under the calibration as it has been repaired, but with the bump undone."""
     from steadypose.outputs.viewer.demo_feed import DemoFeed
     from steadypose.outputs.viewer.pictures import jpeg
 
-    take = [moment for moment in StoredRun(run / RECORDING).moments() if moment.instant.time >= start_s]
-    wanted = slice(take[0].frame, take[-1].frame + 1)
-    pictures = {
-        name: [jpeg(it.image) for it in open_video(path).pictures][wanted] for name, path in videos.items()
-    }
+    take, back, is_turned = [], rotation_matrix(np.radians(KNOCK_DEG)).T, False
+    for moment in StoredRun(run / RECORDING).moments():
+        rig, instant = moment.after.rig, moment.instant
+        # Until the repair, the camera's keypoints are steadied, as if it had not been bumped.
+        repaired = {it.camera for it in moment.scene.events if it.kind == "repaired"}
+        is_turned |= bump in repaired and instant.time >= KNOCK_S
+        if bump and is_turned:
+            rig = rig.with_cameras([rig[bump].turned(back)])
+            instant = instant._replace(
+                views=instant.views | {bump: rig[bump].warped(back, instant.views[bump])}
+            )
+        take.append(instant)
+    pictures = {name: [jpeg(it.image) for it in open_video(path).pictures] for name, path in videos.items()}
     print(f"Now knock a camera yourself, at {window.url} (Ctrl-C ends it)", flush=True)
     with suppress(KeyboardInterrupt):
-        DemoFeed(take[-1].after.rig, [moment.instant for moment in take], pictures).run(window)
+        DemoFeed(rig, take, pictures).run(window)
 
 
 def _draw(streamed: _Streamed, videos: dict[str, Path], path: Path) -> None:

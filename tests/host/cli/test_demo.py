@@ -3,6 +3,7 @@
 import itertools
 import re
 import subprocess
+import time
 
 import numpy as np
 from playwright.sync_api import expect
@@ -48,6 +49,8 @@ def test_the_demo_follows_everyone_through_a_knock_and_then_lets_the_user_knock(
             expect(page.locator("#headline")).to_contain_text("Starting")
             page.evaluate(NOTE_WHAT_SHOWS)
             said = "".join(itertools.takewhile(lambda line: "Now knock" not in line, demo.stdout))
+            expect(page.get_by_role("button", name="Knock it")).to_be_enabled()
+            time.sleep(4)  # The take plays through once, with nothing to repair.
             page.locator("#knock select").select_option("cam04")
             page.get_by_role("button", name="Knock it").dblclick()
             expect(page.locator("#events")).to_contain_text("cam04 repaired")
