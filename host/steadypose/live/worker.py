@@ -68,16 +68,16 @@ class Worker:
             return Diagnosis()
 
     def _start_process(self) -> None:
-        self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _settle_in, (self._urgent,))
+        self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _settle_in)
         self._process = self._pool.submit(os.getpid)
-        self._ready = self._pool.submit(compile_kernels)
+        self._ready = self._pool.submit(compile_kernels)  # The host waits for this, so it has full priority.
+        if not self._urgent:
+            self._pool.submit(_give_way)
 
 
-def _settle_in(urgent: bool) -> None:
+def _settle_in() -> None:
     """Leave Ctrl-C to the host, and never outlive it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if not urgent:
-        _give_way()
     die_with_parent()
 
 
