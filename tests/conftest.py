@@ -1,3 +1,6 @@
+import fcntl
+from pathlib import Path
+
 import pytest
 from hypothesis import settings
 
@@ -7,6 +10,21 @@ from tests.support import HostProcess
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """A test that runs alone comes first, when it has no long test to wait for."""
+    items.sort(key=lambda it: not it.get_closest_marker("alone"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    with Path(__file__).open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if item.get_closest_marker("alone") else fcntl.LOCK_SH)
+        try:
+            return (yield)
+        finally:
+            fcntl.flock(lock, fcntl.LOCK_UN)  # A forked process may still have the file open.
 
 
 @pytest.fixture(scope="session")

@@ -33,7 +33,10 @@ def programs(tmp_path_factory, footage):
     return python.parent
 
 
-@pytest.mark.parametrize("tutorial", TUTORIALS, ids=lambda it: it.stem)
+@pytest.mark.parametrize(
+    "tutorial",
+    [pytest.param(it, id=it.stem, marks=[pytest.mark.alone] * (it.stem == "live")) for it in TUTORIALS],
+)
 def test_its_commands_succeed_and_print_what_it_says(tutorial, programs, tmp_path):
     blocks = re.findall(r"^```(\w+)\n(.*?)^```", tutorial.read_text(), re.MULTILINE | re.DOTALL)
     script = "python -c 'import steadypose; assert \"site-packages\" in steadypose.__file__'\n"
