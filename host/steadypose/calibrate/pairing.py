@@ -53,25 +53,45 @@ class _Pairings(NamedTuple):
     rows: Floats
     """(pairings, 2): which detections."""
 
-    @property
-    def equations(self) -> Floats:
-        """(pairings, joints, 9): their products with an essential matrix are the residuals."""
-        return (self.b[..., :, None] * self.a[..., None, :]).reshape(*self.weights.shape, 9)
+
+def _equations(a: Floats, b: Floats) -> Floats:
+    """The (pairings, joints, 9) terms whose products with a fundamental matrix are the epipolar residuals."""
+    return (b[..., :, None] * a[..., None, :]).reshape(*a.shape[:2], 9)
+
+
+class _Geometries:
+    """Solves and scores many epipolar geometries of the same pairings."""
+
+    def __init__(self, pairings: _Pairings) -> None:
+        a, b, weights, self._rows = pairings
+        self._equations, self._shares = _equations(a, b), weights / weights.sum(axis=1, keepdims=True)
+        self._centres = [rays.mean(axis=1) * 4 * np.sqrt(_spread(rays, weights))[:, None] for rays in (a, b)]
+        """Each is a person's mean ray, times their size in that picture."""
+        self._whiteners = [
+            np.linalg.inv(np.linalg.cholesky(seen.T @ seen / len(seen) + 1e-12 * np.eye(3)))
+            for seen in (a[weights > 0], b[weights > 0])
+        ]
+        whitened = _equations(a @ self._whiteners[0].T, b @ self._whiteners[1].T)
+        self._squares = ((whitened * weights[..., None]).swapaxes(1, 2) @ whitened).reshape(-1, 81)
+
+    def solved(self, sample_weights: Floats) -> Floats:
+        """The (guesses, 3, 3) matrices of the eight-point algorithm, one for each row of `sample_weights`."""
+        whitened = np.linalg.eigh((sample_weights @ self._squares).reshape(-1, 9, 9))[1][..., 0]
+        return self._whiteners[1].T @ whitened.reshape(-1, 3, 3) @ self._whiteners[0]
 
     def fits(self, matrices: Floats) -> Floats:
-        """(guesses, pairings) from 1 down to 0. It is 0 too where either detection has a better partner."""
-        sizes = [np.sqrt(_spread(rays, self.weights)) * 4 for rays in (self.a, self.b)]
-        scales = [
-            np.linalg.norm(rays.mean(axis=1) @ turned, axis=-1) * size
-            for rays, turned, size in zip(
-                (self.b, self.a), (matrices, matrices.swapaxes(1, 2)), sizes, strict=True
-            )
-        ]
-        residuals = np.abs(self.equations @ matrices.reshape(-1, 9).T) / np.hypot(*scales).T[:, None]
-        shares = self.weights / self.weights.sum(axis=1, keepdims=True)
-        fits = (1 - np.einsum("pj,pjg->pg", shares, residuals.clip(max=2 * MISFIT)) / MISFIT).clip(0)
+        """The (guesses, pairings) fits, from 1 down to 0. One is 0 where a detection has a better partner."""
+        lines = np.concatenate(
+            [matrices @ self._centres[0].T, (self._centres[1] @ matrices).swapaxes(1, 2)], 1
+        )
+        scales = np.sqrt(np.einsum("gip,gip->pg", lines, lines))
+        residuals = (self._equations.reshape(-1, 9) @ matrices.reshape(-1, 9).T).reshape(
+            *self._shares.shape, -1
+        )
+        np.minimum(np.abs(residuals, out=residuals), 2 * MISFIT * scales[:, None], out=residuals)
+        fits = (1 - (self._shares[:, None] @ residuals)[:, 0] / scales / MISFIT).clip(0)
         best = np.ones(fits.shape, bool)
-        for rows in self.rows.T:
+        for rows in self._rows.T:
             highest = np.zeros((rows.max() + 1, len(matrices)))
             np.maximum.at(highest, rows, fits)
             best &= fits >= highest[rows]
@@ -96,18 +116,6 @@ def _pairings(a: Film, b: Film, lag: int, instants: int) -> tuple[_Pairings, int
     rows, weights = rows[enough := (weights > 0).sum(axis=1) >= FEWEST_JOINTS], weights[enough]
     rays = a.rays[ours[rows[:, 0]]].swapaxes(1, 2), b.rays[theirs[rows[:, 1]]].swapaxes(1, 2)
     return _Pairings(*rays, weights, rows), len(shared)
-
-
-def _solved(pairings: _Pairings, sample_weights: Floats) -> Floats:
-    """(guesses, 3, 3) by the eight-point algorithm, each from the pairings in its row of `sample_weights`."""
-    whiteners = []
-    for rays in (pairings.a, pairings.b):
-        seen = rays[pairings.weights > 0]
-        whiteners.append(np.linalg.inv(np.linalg.cholesky(seen.T @ seen / len(seen) + 1e-12 * np.eye(3))))
-    equations = pairings._replace(a=pairings.a @ whiteners[0].T, b=pairings.b @ whiteners[1].T).equations
-    squares = np.einsum("pj,pji,pjk->pik", pairings.weights, equations, equations)
-    whitened = np.linalg.eigh(np.tensordot(sample_weights, squares, 1))[1][..., 0].reshape(-1, 3, 3)
-    return whiteners[1].T @ whitened @ whiteners[0]
 
 
 def with_focal_length(camera: Camera, share: float) -> Camera:
@@ -152,9 +160,10 @@ def matching(
     rivals = np.prod([np.bincount(rows)[rows] for rows in pairings.rows.T], axis=0)
     odds = (1 / rivals) / (1 / rivals).sum()  # a guess is likelier to be right where there are few people
     sample_weights = np.random.default_rng(0).multinomial(PAIRINGS_A_GUESS, odds, guesses).astype(float)
+    solver = _Geometries(pairings)
     for tried in [known, *[()] * (POLISH_ROUNDS - 1)]:
-        geometries = np.array([*_solved(pairings, sample_weights), *tried])
-        fits = pairings.fits(geometries)
+        geometries = np.array([*solver.solved(sample_weights), *tried])
+        fits = solver.fits(geometries)
         sample_weights = fits[best := np.argsort(-fits.sum(axis=1), kind="stable")[:POLISHED]] ** 2
     matched, total = sample_weights[0] > sample_weights[0].max() / 4, float(np.sqrt(sample_weights[0]).sum())
     possible = min(len(np.unique(rows)) for rows in pairings.rows.T)
