@@ -1,6 +1,5 @@
 """What each command and Python entry costs at two sizes, and an hour of keypoints, beside release 0.1.0."""
 
-import itertools
 import json
 import sys
 import tempfile
@@ -8,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import cv2
 import typer
 
 from benchmarks.environments import output_of, settings_before
@@ -18,10 +16,8 @@ from benchmarks.waiting.commands import TAKE, commands, write_changed_inputs, wr
 from benchmarks.waiting.costs import Cost, steadypose
 from benchmarks.waiting.services import session
 from benchmarks.waiting.takes import openpose_take
+from benchmarks.waiting.videos import on_videos, write_videos
 from steadypose.cli import app
-from steadypose_device.capture.sources import open_video
-from steadypose_device.capture.video import write_video
-from steadypose_models import store
 
 MOST_GROWTH = 12
 """Ten times the job may take so many times as long, which leaves room for the clock's noise."""
@@ -98,6 +94,7 @@ def _times(folder: Path, size: int, settings: Mapping[str, str], *, quick: bool)
     found = json.loads(
         output_of(sys.executable, entries.__file__, size, folder=folder, settings=dict(settings))
     )
+    times |= {} if settings else on_videos(folder, size)
     return times | session(folder, size, settings) | {tuple(key.split("|")): it for key, it in found.items()}
 
 
@@ -128,16 +125,9 @@ def long_take(report: Report, scratch: Path, releases: Mapping[str, Mapping[str,
 
 def long_videos(report: Report, scratch: Path) -> None:
     """Ten minutes of four videos, and one. Each is the sample footage, played back and forth at 15 fps."""
-    footage, costs = store.footage("one-person"), []
+    costs = []
     for minutes in (1, 10):
-        (folder := scratch / f"videos-{minutes}" / "take").mkdir(parents=True)
-        for video in sorted(footage.glob("*.mp4")):
-            images = [
-                cv2.resize(it.image, (272, 480), interpolation=cv2.INTER_AREA)
-                for it in open_video(video).pictures
-            ]
-            played = itertools.cycle(images[:97:2] + images[94:0:-2])
-            write_video(folder / video.name, itertools.islice(played, 60 * minutes * 15), 15)
+        folder = write_videos(scratch / f"videos-{minutes}" / "take", 60 * minutes, 4)
         costs.append(steadypose("process take --no-sync --out run", folder.parent, {}).cost())
     report.figure("`process` of ten minutes of four videos, s", costs[1].wall_s)
     report.figure(

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+import steadypose
 from steadypose import Fuser, Rig
 from steadypose.simulation import Simulation, crowd, faults, ring_rig
 
@@ -55,6 +56,11 @@ def main(size: int) -> None:
         "`Simulation.frames`|300 frames": lambda: list(long.frames(np.arange(300 * size) / 30)),
         "`Simulation.truth`|300 frames": lambda: long.truth(np.arange(300 * size) / 30),
     }
+    if hasattr(steadypose, "load"):  # Release 0.1.0 has neither of these.
+        work["`process()`|30 s"] = lambda: steadypose.process(
+            "../take", "called", calibration="../take/calibration.toml", fps=30, overwrite=True
+        )
+        work["`load().to_pandas()`|30 s"] = lambda: steadypose.load("run").to_pandas()
     print(json.dumps({name: _least_s(it) for name, it in work.items()}))
 
 
