@@ -6,8 +6,6 @@ that is common to the view, one for each place, one for each part, and one for e
 The size of all of them is measured on the take, by how its joints scatter.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from steadypose.fusion.records import LAYOUT, LIMBS_END
@@ -52,13 +50,6 @@ _PART_OF = np.array(  # the head is the last part
     [next((k for k, part in enumerate(_PARTS) if name.endswith(part)), len(_PARTS)) for name in LAYOUT.joints]
 )
 _KNEES = LAYOUT.indices(("left_knee", "right_knee"))
-
-
-class Significance(NamedTuple):
-    gain: float
-    """The chi-square that a correction removes, in units of what it leaves, or else of the usual bias."""
-    misfit: float
-    """What it leaves, for each degree of freedom. It is 1 at the usual bias."""
 
 
 def centres(bundle: Bundle) -> Floats:
@@ -114,9 +105,10 @@ def harm_m(camera: Camera, places: Floats, size: float) -> float:
     return HARM_M * size * _coarseness(camera, places)
 
 
-def significance(camera: Camera, places: Floats, before: Floats, after: Floats, size: float) -> Significance:
-    """The significance of a change, from one camera's (detections, 3, joints) residuals in metres, NaN where
-    unknown.
+def significance(camera: Camera, places: Floats, before: Floats, after: Floats, size: float) -> float:
+    """The chi-square that a change removes, in units of what it leaves, or else of the usual bias.
+
+    `before` and `after` are one camera's (detections, 3, joints) residuals in metres, NaN where unknown.
     """
     size, seeds = size * _coarseness(camera, places), [0]
     gaps = np.linalg.norm(places - places[0], axis=1)
@@ -139,5 +131,4 @@ def significance(camera: Camera, places: Floats, before: Floats, after: Floats, 
     chi2_before, chi2_after = (
         (means * np.linalg.solve(covariance, means)).sum(axis=0).reshape(2, 2).sum(axis=1)
     )
-    misfit = chi2_after / (2 * len(cells))
-    return Significance(float((chi2_before - chi2_after) / max(misfit, 1.0)), float(misfit))
+    return float((chi2_before - chi2_after) / max(chi2_after / (2 * len(cells)), 1.0))

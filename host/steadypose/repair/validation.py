@@ -73,8 +73,14 @@ class Candidate(NamedTuple):
     places: float
     """They are counted as for an ordinary network. One that errs twice as much needs four times as many."""
     people: int
-    """The most at one time."""
-    significance: bias.Significance
+    """This is the most at one time."""
+    fall: float
+    """The median held-out error was so many times what the repair leaves."""
+    proof: float
+    """This is `bias.significance` for each person, weighed by the logarithm of `fall`. A fault of the camera
+    shows in everyone and leaves little once mended, whereas a fit to a network's bias does neither. The share
+    of one place is taken off, since a turn can fit any bias there.
+    """
 
 
 def _held_out_residuals(
@@ -154,11 +160,16 @@ def candidates(
             solved = sorted((part for camera, part in faults if camera == c), reverse=True)
             rows &= np.isfinite(after.pixels).any(axis=1)
             places = bias.centres(evidence.bundle)[rows]
+            people = int(np.unique(time[rows], return_counts=True)[1].max())
+            fall = comparison.before_px / (comparison.after_px + 1e-9)
+            significance = bias.significance(new, places, before.metres[rows], after.metres[rows], size)
+            count = bias.count_places(places) / size**2
             found[c] = Candidate(
                 Repair(new, _details(old, new, solved, comparison, [names[it] for it in anchors])),
-                bias.count_places(places) / size**2,
-                int(np.unique(time[rows], return_counts=True)[1].max()),
-                bias.significance(new, places, before.metres[rows], after.metres[rows], size),
+                count,
+                people,
+                fall,
+                significance * people * np.log(max(fall, 1.0)) * (1 - 1 / max(count, 1.0)) / size**2,
             )
     return found
 
