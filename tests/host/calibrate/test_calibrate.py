@@ -115,11 +115,10 @@ def test_the_commands_lead_from_lenses_to_a_surveyed_frame_that_calibrating_agai
 
 
 @needs_shared
-def test_shelf_is_calibrated_within_its_targets(capsys):
-    repair.calibration_from_people(Report())
-    assert [
-        line for line in capsys.readouterr().out.splitlines() if "MISSED" in line and "seconds" not in line
-    ] == []
+def test_shelf_is_calibrated_within_its_targets():
+    repair.calibration_from_people(report := Report())
+    reached = [it.is_reached for it in report.lines if "seconds" not in it.name]
+    assert reached == [True] * 4
 
 
 def test_unknown_lenses_are_found_through_pixels_that_are_not_square():
