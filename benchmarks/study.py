@@ -148,7 +148,8 @@ def measure(report: Report, root: Path, trials: list[Path]) -> None:
     errors, held, miscounted = errors_in(filmed, out, whole)
     report.figure("trials whose repetitions are miscounted", miscounted, most=0)
     for name, (title, most) in ERRORS.items():
-        report.figure(f"{title}: mean error of {len(errors[name])}", np.mean(errors[name]), most=most)
+        report.figure(f"{title}: mean error", np.mean(errors[name]), most=most)
+        report.figure("  the number of values", len(errors[name]))
         report.figure("  the worst", max(errors[name]), most=most)
     report.figure("those values that are within their uncertainty, %", 100 * np.mean(held), least=90)
 

@@ -46,6 +46,8 @@ def session(folder: Path, size: int, settings: Mapping[str, str]) -> dict[tuple[
             costs[f"`{name}`", usual] = started(f"{line} --host {address}").cost().processor_s
         for name, running in (feeds | {"`host`": host}).items():
             costs[name, usual] = running.stopped().processor_s
+        if settings:  # That release's viewer needs packages that this one no longer installs.
+            return costs
         viewer = started("view run --view-address 127.0.0.1:0")
         url = next(word for word in viewer.said("127.0.0.1:").split() if word.startswith("http"))
         urllib.request.build_opener(
