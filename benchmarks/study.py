@@ -17,6 +17,7 @@ from benchmarks.report import Report
 from benchmarks.scoring import filmed as filmed_scorer
 from benchmarks.video.studio import PARTICIPANTS, TRIALS, film_study
 from benchmarks.video.takes import FilmedTake
+from steadypose import load
 from steadypose.geometry.kinematics import axes_along
 from steadypose.outputs.gait.strides import Walk
 from steadypose.outputs.tasks.analysis import Analysis, task_named
@@ -145,6 +146,8 @@ def measure(report: Report, root: Path, trials: list[Path]) -> None:
     report.figure("trials that a second run processes", len(again.changed), most=0)
     report.figure("  its time, s", again.seconds)
     report.figure("other trials that are processed when one is added", len(added.changed ^ {ADDED}), most=0)
+    events = (event for trial in whole for event in load(out / "runs" / trial).events)
+    report.figure("repairs, though no camera moved", sum(it.kind == "repaired" for it in events), most=0)
     errors, held, miscounted = errors_in(filmed, out, whole)
     report.figure("trials whose repetitions are miscounted", miscounted, most=0)
     for name, (title, most) in ERRORS.items():

@@ -42,6 +42,10 @@ BETTER_PLACED = 0.85
 """A new place may leave at most this share of what a mere turn leaves."""
 ZOOM_PLACES = 1.9
 """A change to all focal lengths shows only between people at different places."""
+ZOOM_GAIN = 0.25
+"""It must remove this share of the held-out error at two places, where it can fit much of a network's bias.
+Each further place takes a part of that burden.
+"""
 WOBBLE_INSTANTS = 12
 AS_GOOD = 1.15
 """Cameras whose chi-square among themselves falls by less than this factor agreed already."""
@@ -84,13 +88,14 @@ class Candidate(NamedTuple):
 
 
 def _held_out_residuals(
-    rig: Rig, evidence: Evidence, faults: Hypothesis, anchors: Collection[int]
+    rig: Rig, evidence: Evidence, faults: Hypothesis, anchors: Collection[int], *, zoomed: bool = False
 ) -> Residuals:
     """The residuals against the anchors' people, under a fit to the other half of the time."""
     odd, bundle = evidence.parts(PARTS) % 2 == 1, evidence.bundle
     found = Residuals(np.empty(bundle.rays.shape), np.empty(bundle.weights.shape))
     for tested in (odd, ~odd):
-        fitted, rows = fit_hypothesis(rig, evidence.of(~tested), faults), tested[bundle.person]
+        fitted = fit_hypothesis(rig, evidence.of(~tested), faults, zoomed=zoomed)
+        rows = tested[bundle.person]
         found.metres[rows], found.pixels[rows] = residuals(fitted, evidence.of(tested).bundle, anchors)
     return found
 
@@ -192,15 +197,15 @@ def common_zoom(
     snapshot: Snapshot, guess: Rig, evidence: Evidence, faults: Hypothesis, size: float = 1.0
 ) -> list[Repair]:
     """A change to all focal lengths, if it holds on held-out time. `guess` has any other `faults` mended."""
-    bundle, odd = evidence.bundle, evidence.parts(PARTS) % 2 == 1
-    if bias.count_places(bias.centres(bundle)) < ZOOM_PLACES * size or evidence.instants < PARTS:
+    bundle = evidence.bundle
+    places = bias.count_places(bias.centres(bundle)) / size
+    if places < ZOOM_PLACES or evidence.instants < PARTS:
         return []
-    judged, after = np.unique(bundle.camera).tolist(), np.empty(bundle.weights.shape)
+    judged = np.unique(bundle.camera).tolist()
     before = residuals(fit_hypothesis(guess, evidence, faults), bundle, judged).pixels
-    for tested in (odd, ~odd):
-        fitted = fit_hypothesis(guess, evidence.of(~tested), faults, zoomed=True)
-        after[tested[bundle.person]] = residuals(fitted, evidence.of(tested).bundle, judged).pixels
-    if not _compare(before, after).ratio < (1.0 if snapshot.rezoom else BETTER):
+    after = _held_out_residuals(guess, evidence, faults, judged, zoomed=True).pixels
+    most = 1.0 if snapshot.rezoom else min(BETTER, 1 - ZOOM_GAIN / (places - 1))
+    if not _compare(before, after).ratio < most:
         return []
     fitted, old = fit_hypothesis(guess, evidence, faults, zoomed=True), list(snapshot.rig.values())
     if harmful_cameras(fitted, evidence, size):  # as where one of them has taken a poster for a person
