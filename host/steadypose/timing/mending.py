@@ -1,6 +1,7 @@
 """Changes to one camera's stream of views, for clips that are not as they should be."""
 
 import logging
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import cv2
 import numpy as np
 
 from steadypose.fusion.tuning import MIN_SCORE
+from steadypose.kernels.compiler import lean_entry
 from steadypose.timing.intake import SKELETON
 from steadypose.timing.takes import CameraStream
 from steadypose_common.arrays import Floats
@@ -64,11 +66,26 @@ def without_freezes(stream: CameraStream, name: str, *, is_reported: bool = True
 
 def _has_moved(before: Floats, now: Floats, share: float) -> bool:
     """Whether someone is no longer within this share of their size of where they were."""
+    return _anyone_left(np.array(before, float, order="C"), np.array(now, float, order="C"), share)
+
+
+@lean_entry
+def _anyone_left(before: Floats, now: Floats, share: float) -> bool:
     for person in before:
-        if len(seen := person[person[:, 2] >= MIN_SCORE, :2]):
-            gaps = np.linalg.norm(now[:, person[:, 2] >= MIN_SCORE, :2] - seen, axis=-1).mean(axis=1)
-            if gaps.min(initial=np.inf) > share * np.ptp(seen, axis=0).max():
-                return True
+        count, left, top, right, bottom = 0, np.inf, np.inf, -np.inf, -np.inf
+        for j in range(len(person)):
+            if person[j, 2] >= MIN_SCORE:
+                x, y, count = person[j, 0], person[j, 1], count + 1
+                left, top, right, bottom = min(left, x), min(top, y), max(right, x), max(bottom, y)
+        nearest = np.inf
+        for other in now:
+            gap = 0.0
+            for j in range(len(person)):
+                if person[j, 2] >= MIN_SCORE:
+                    gap += math.hypot(other[j, 0] - person[j, 0], other[j, 1] - person[j, 1])
+            nearest = min(nearest, gap)
+        if count and nearest > count * share * max(right - left, bottom - top):
+            return True
     return False
 
 
