@@ -128,8 +128,8 @@ def long_videos(report: Report, scratch: Path) -> None:
     costs = []
     for minutes in (1, 10):
         folder = write_videos(scratch / f"videos-{minutes}" / "take", 60 * minutes, 4)
-        costs.append(steadypose("process take --no-sync --out run", folder.parent, {}).cost())
-    report.figure("`process` of ten minutes of four videos, s", costs[1].wall_s)
+        costs.append(steadypose("process take --fast --no-sync --out run", folder.parent, {}).cost())
+    report.figure("`process --fast` of ten minutes of four videos, processor s", costs[1].processor_s)
     report.figure(
         "  processor time over that of one minute", costs[1].processor_s / costs[0].processor_s, most=11
     )
