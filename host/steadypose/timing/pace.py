@@ -27,7 +27,7 @@ SWINGING = 0.25
 LEAST_SWING = 0.2
 """A foot that ends less far from where it began has taken no step."""
 FEWEST_STEPS = 3
-"""So many in a row must be too slow."""
+"""So many steps in a row are judged together."""
 LEAST_LEAP = 0.08
 WEAK_GRAVITY = 1.0
 """This is in heights a second squared. An adult falls with 5.7, and with 0.36 in fourfold slow motion."""
@@ -102,10 +102,9 @@ def _slow_steps(joints: Floats, heights: Floats, period: float) -> tuple[int, st
         firsts, lasts = np.transpose(swings[at : at + FEWEST_STEPS])
         # In gait the feet take turns, without a pause. Someone who is wheeled along moves both at once.
         lengths, gaps = lasts - firsts, firsts[1:] - lasts[:-1]
-        if period * lengths.min() > SLOW_SWING_S and np.abs(gaps).max() < 0.7 * lengths.min():
-            return firsts[
-                0
-            ], f"each step takes {period * np.median(lengths):.1f} s, which is too slow for gait"
+        swing_s = period * np.median(lengths)  # A slip of the network may cut one of them short.
+        if swing_s > SLOW_SWING_S and np.abs(gaps).max() < 0.7 * lengths.min():
+            return firsts[0], f"each step takes {swing_s:.1f} s, which is too slow for gait"
     return None
 
 
