@@ -65,8 +65,9 @@ class _Geometries:
     def __init__(self, pairings: _Pairings) -> None:
         a, b, weights, self._rows = pairings
         self._equations, self._shares = _equations(a, b), weights / weights.sum(axis=1, keepdims=True)
-        self._centres = [rays.mean(axis=1) * 4 * np.sqrt(_spread(rays, weights))[:, None] for rays in (a, b)]
-        """Each is a person's mean ray, times their size in that picture."""
+        sizes = [4 * np.sqrt(_spread(rays, weights))[:, None] for rays in (a, b)]
+        self._centres = a.mean(axis=1) * sizes[1], b.mean(axis=1) * sizes[0]
+        """Each is a person's mean ray, times their size in the other picture, where its epipolar line is."""
         self._whiteners = [
             np.linalg.inv(np.linalg.cholesky(seen.T @ seen / len(seen) + 1e-12 * np.eye(3)))
             for seen in (a[weights > 0], b[weights > 0])
