@@ -73,7 +73,7 @@ def run_study(
     doubted = sum(bool(it.person and it.doubts) for it in findings)
     print(
         f"The table is {out / 'trials.csv'}. Open {out / PAGE}"
-        + f": {doubted} of the trials need a second look." * bool(doubted)
+        + f": it advises a second look at {doubted} of the trials." * bool(doubted)
     )
     if failed := [it.trial.label.as_posix() for it in findings if not it.person]:
         raise InputError(

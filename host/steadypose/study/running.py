@@ -82,7 +82,7 @@ class StudyRunner:
     def _calibrated(self, setup: Setup, placings: dict[Trial, Placing]) -> Iterator[ProcessedTrial]:
         """The trials that fail are taken out of the `placings`."""
         jobs = {self._job(it, None): it for it in placings}
-        self._say(f"Finding the people in the {len(jobs)} trials of set-up {setup.folder.name}.")
+        self._say(f"Finding the people in each trial of set-up {setup.folder.name}, which has {len(jobs)}.")
         for job, error in detect_all(list(jobs), self._pool):
             del placings[jobs[job]]
             yield ProcessedTrial(jobs.pop(job), error)
@@ -94,9 +94,7 @@ class StudyRunner:
                     f"Set-up {setup.folder.name} is calibrated. The scale comes from {setup.rig.scale_from}."
                 )
         except InputError as error:
-            cause = InputError(
-                f"its set-up of cameras could not be calibrated from {len(jobs)} trials: {error}"
-            )
+            cause = InputError(f"its set-up of cameras could not be calibrated from all its trials: {error}")
             yield from (ProcessedTrial(trial, cause) for trial in placings)
             placings.clear()
 
