@@ -29,7 +29,9 @@ PROOF = 10.0
 SUDDEN = 4.0
 """Proof counts so many times where the people jumped in one view, since a network's bias does not jump."""
 REFLECTION = -0.1
-"""A large change must score this much better than a view in a mirror would."""
+"""A new place must score this much better than a view in a mirror would, which is as free to fit. A large
+turn has half that freedom, so it need only score better.
+"""
 
 OFF = "it disagrees with the other cameras"
 SHAKING = "its aim is unsteady"
@@ -66,8 +68,9 @@ def verdicts(
         else:
             proven = _proven(snapshot, candidate)
             repairable = proven and name not in snapshot.unmoved
-            if repairable and c in harmful and {"turn", "shift"} & {*candidate.repair.details["solved"]}:
-                repairable = reflection_gain(candidate.repair.camera) < REFLECTION
+            solved = candidate.repair.details["solved"]
+            if repairable and c in harmful and {"turn", "shift"} & {*solved}:
+                repairable = reflection_gain(candidate.repair.camera) < REFLECTION * ("shift" in solved)
         if repairable and snapshot.may_repair and not validation.misfits(fit, evidence, c):
             diagnosis.repairs.append(candidate.repair)
         elif posed and (proven or c in harmful):

@@ -249,6 +249,15 @@ def test_a_bumped_calibration_costs_under_two_points(name, angle, cameras):
 
 
 @needs_shared
+@pytest.mark.parametrize("camera", ["cam0", "cam1", "cam2"])
+def test_a_turn_is_repaired_within_a_second_of_a_lone_walk_that_a_mirror_fits_almost_as_well(camera):
+    campus = dataset("campus")
+    scenes = list(campus.fuse(bumps.bumped(campus.rig, (camera,), 3)).values())
+    events = [(event.kind, event.camera) for scene in scenes[:25] for event in scene.events]
+    assert events == [("suspect", camera), ("repaired", camera)]
+
+
+@needs_shared
 def test_on_shelf_a_slight_roll_is_repaired_within_a_second_and_a_carried_camera_is_placed():
     outcome = knocks.knock("shelf", "cam2", np.array([0, 0, 2.0]))
     assert outcome.flagged_s <= 0.5
