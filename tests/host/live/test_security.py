@@ -1,6 +1,7 @@
 """Who and what a host with keys refuses, while a sound rig streams on beside them."""
 
 import json
+import re
 import shutil
 import subprocess
 import threading
@@ -226,7 +227,8 @@ def test_a_board_that_believes_it_is_1970_connects(rig):
         text=True,
     )
     assert f"{rig.host.address} answers" in report.stdout
-    assert f"clock: -{time.time():.0f}"[:-3] in report.stdout
+    behind_s = float(re.search(r"clock: -([\d.]+) s", report.stdout)[1])
+    assert behind_s == pytest.approx(time.time() - 20, abs=60)
 
 
 FRAMES = st.builds(
