@@ -89,7 +89,10 @@ class Up(NamedTuple):
 
 
 def up_by(testimonies: Iterable[Testimony], guess: Floats, steps: int = 12) -> Up:
-    """A witness who is far from the others hardly counts. With too few of them the `guess` stands."""
+    """A witness who is far from the others hardly counts. With too few of them the `guess` stands.
+
+    If the witnesses scatter more than they claim to, the covariance grows by that variance factor.
+    """
     vague = Testimony.of_normal(guess[None], np.array([1.0]))
     directions, deviations = map(np.concatenate, zip(vague, *testimonies, strict=True))
     up = guess
@@ -98,7 +101,11 @@ def up_by(testimonies: Iterable[Testimony], guess: Floats, steps: int = 12) -> U
         weights = 1 / (deviations**2 + (directions @ up / lenience) ** 2)
         values, vectors = np.linalg.eigh(directions.T * weights @ directions)
         up = vectors[:, 0] * np.sign(vectors[:, 0] @ guess)
-    return Up(up, vectors[:, 1:] / values[1:] @ vectors[:, 1:].T)
+    # Each witness counts by the slope of Cauchy's influence function, less up's two unknowns and the guess.
+    shares = weights * deviations**2
+    redundancy = shares @ (2 * shares - 1) - 2 - len(vague.directions)
+    variance_factor = max(values[0] / max(redundancy, 1), 1)
+    return Up(up, variance_factor * vectors[:, 1:] / values[1:] @ vectors[:, 1:].T)
 
 
 def _group_means(values: Floats, *keys: Indices) -> Floats:

@@ -6,6 +6,7 @@ import pytest
 import steadypose
 from benchmarks.exporting.readers import read_bvh
 from benchmarks.exporting.takes import acrobat
+from benchmarks.feedback import sample_take
 from steadypose import InputError, Rig
 from steadypose.calibrate import gravity
 from steadypose.calibrate.bodies import Bodies
@@ -18,6 +19,7 @@ from steadypose.geometry.humanoid import TOES
 from steadypose.geometry.kinematics import turn, unit
 from steadypose.repair.evidence import retrack
 from steadypose.simulation import Simulation, faults, seated, standing, walk
+from steadypose.timing.intake import SKELETON
 from steadypose_proto.skeletons import HALPE26
 from tests.host.calibrate.rigs import RIG
 from tests.host.outputs.people import TIMES, strider, write_people
@@ -93,6 +95,23 @@ def test_up_is_within_its_bound_for_a_clinics_users(motion, steps, is_flat):
     assert degrees_off(floor.up) < min(floor.tilt_deg, 3)
     assert (floor.is_fixed, floor.is_flat) == (True, is_flat)
     assert abs(floor.origin[2]) < 0.08
+
+
+@pytest.mark.parametrize("understated", [1, 2, 3])
+def test_the_bound_on_up_holds_if_its_witnesses_err_more_than_they_claim(understated):
+    rng, claimed, holds = np.random.default_rng(understated), np.full(12, np.radians(2)), []
+    for headings in rng.uniform(0, 2 * np.pi, (200, len(claimed))):
+        level = np.column_stack([np.cos(headings), np.sin(headings), rng.normal(0, understated * claimed)])
+        up = gravity.up_by([gravity.Testimony(unit(level), claimed)], UP)
+        holds.append(degrees_off(up.direction) < up.bound_deg)
+    assert np.mean(holds) > 0.9
+
+
+def test_up_from_keypoints_alone_is_within_its_bound_on_real_footage_with_rolled_cameras():
+    take = sample_take("two-people", guidance=False)
+    evidence = retrack(take.rig, SKELETON, [it for _, it in take.instants()]).evidence()
+    floor = find_floor(evidence, take.rig)
+    assert degrees_off(floor.up) < floor.tilt_deg
 
 
 def test_feet_on_a_level_floor_put_a_wrong_guess_right():
