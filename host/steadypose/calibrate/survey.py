@@ -48,7 +48,7 @@ def survey(rig: Rig, marks: Iterable[Mark], *, keep_scale: bool = False) -> Surv
     stated = np.array(list(shared))
     length, width, _ = np.linalg.svd(stated - stated.mean(axis=0), compute_uv=False)
     if width < THINNEST * length:
-        raise InputError("the points lie on one line, which leaves the turn about it open")
+        raise InputError("the points lie on one line, about which the world could turn: add one beside it")
     found = np.array([_triangulated(rig, views) for views in shared.values()])
     change = Similarity.between(found, stated, scale=1.0 if keep_scale else None)
     errors = np.linalg.norm(change.points(found) - stated, axis=1)

@@ -178,9 +178,12 @@ def _by_camera(folder: Path, named: list[tuple[str, Footage]], rig: Rig | None) 
             advice = suggestion([name for name, _ in named], rig)
             raise UnknownCamera(f"{footage.path}: {error}. {advice}") from None
         if (other := found.setdefault(camera, footage)) is not footage:
-            raise InputError(f"{other.path} and {footage.path.name} are both camera {camera}")
+            raise InputError(f"{other.path} and {footage.path.name} are both camera {camera}: move one away")
     if len(found) < 2:
-        raise InputError(f"3D needs at least two cameras, and {folder} holds only {named[0][0]}")
+        raise InputError(
+            f"3D needs at least two cameras, and {folder} holds only {named[0][0]}: "
+            "put a clip from each camera into one folder"
+        )
     return found
 
 
@@ -219,7 +222,7 @@ def pictures_by_camera(path: Path) -> dict[str, Path]:
         if entry.is_dir() or entry.suffix.lower() in VIDEO_SUFFIXES + PICTURE_SUFFIXES:
             name = entry.name if entry.is_dir() else entry.stem
             if (other := paths.setdefault(name, entry)) != entry:
-                raise InputError(f"{other} and {entry.name} are both camera {name}")
+                raise InputError(f"{other} and {entry.name} are both camera {name}: move one away")
     if not paths:
         raise InputError(f"{path} holds no videos (NAME.mp4), pictures (NAME.png) or image folders")
     return paths
@@ -261,7 +264,7 @@ def _videos(files: list[Path]) -> list[Footage]:
         if missing := sorted(set(range(min(chapters), max(chapters))) - chapters.keys()):
             raise InputError(
                 f"{chapters[max(chapters)]} is a later chapter of a recording, which lacks chapter "
-                f"{missing[0]}"
+                f"{missing[0]}: copy that one from the camera too"
             )
     ordered = ([own[number] for number in sorted(own)] for own in recordings.values())
     return [Footage(first, chapters=tuple(later)) for first, *later in ordered]

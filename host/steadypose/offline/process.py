@@ -79,4 +79,4 @@ def _within(moments: Iterable[Moment], start_s: float, end_s: float) -> Iterator
         else:
             yield moment
     if is_empty and (start_s, end_s) != WHOLE:
-        raise InputError("the take has no frames between --start and --end")
+        raise InputError("the take has no frames between --start and --end, which are in seconds")

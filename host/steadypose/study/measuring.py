@@ -85,7 +85,9 @@ def _participant(
     if not candidates:
         ids = ", ".join(str(it.id) for it in tracks)
         raise InputError(
-            f"it has no person {trial.person}, only {ids}" if trial.person and ids else "nobody was tracked"
+            f"it has no person {trial.person}, only {ids}"
+            if trial.person and ids
+            else "nobody was tracked: two cameras must see most of a person"
         )
     return max(candidates, key=lambda it: it[0])[1]
 

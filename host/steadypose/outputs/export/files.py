@@ -128,9 +128,9 @@ def _write_people(
 def _named(run: Path, tracks: list[Trajectory], selection: Selection, when: str) -> dict[str, Trajectory]:
     where = " in the zone" * (selection.zone is not None) + when
     if absent := sorted(selection.names.keys() - {track.id for track in tracks}):
-        raise InputError(f"{run} has no person {absent[0]}{where}")
+        raise InputError(f"{run} has no person {absent[0]}{where}: `steadypose report` shows who is there")
     if not tracks:
         raise InputError(f"{run} has nobody{where}")
     if len({track.name.casefold() for track in tracks}) < len(tracks):
-        raise InputError("two people have one name, and would share a file")
+        raise InputError("two people have one name, and would share a file: name them differently")
     return {file_name(track.name): track for track in tracks}

@@ -42,7 +42,9 @@ def remarks(tracks: Iterable[Trajectory], by_format: dict[str, Omissions]) -> li
             "so they count as not measured. --keep-unsound keeps them."
         )
     if count := frames["degraded"]:
-        found.append(f"{count} frames that are not sound were kept. The CSV's status column marks them.")
+        found.append(
+            f"Frames that are not sound were kept, {count} in all. The CSV's status column marks them."
+        )
     found += [note for it in by_format.values() for note in it.notes]
     return found + [
         f"{format}: {it.missing} of {it.total} {_FATES[format]}."

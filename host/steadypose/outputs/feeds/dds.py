@@ -15,7 +15,7 @@ try:
     from rosbags.interfaces import Nodetype
     from rosbags.typesys import Stores, get_typestore
 except ImportError:
-    raise InputError('ROS 2 needs the extra of its name: pip install "steadypose[ros2]"') from None
+    raise InputError('ROS 2 is an extra: in a clone of steadypose, run pip install ".[ros2]"') from None
 
 LOOPBACK = """<CycloneDDS><Domain id="any">
 <General><Interfaces><NetworkInterface address="127.0.0.1" multicast="true"/></Interfaces>
