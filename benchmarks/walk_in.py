@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from benchmarks import calibrations
 from benchmarks.datasets import DATA, FPS, compared, dataset, shared_tool
@@ -168,10 +169,13 @@ def distorted(report: Report) -> None:
 
 
 def run(report: Report, *, quick: bool) -> None:
-    keypoints(report, "shelf", 5, 12, 96)
-    if not quick:
-        keypoints(report, "campus", 8, 35, 94.5)
-        started_by_hand(report)
-        videos(report)
-        distorted(report)
-    calibrations.run(report, quick=quick)
+    with threadpool_limits(1, "blas"):  # The command and `steadypose.process` do the same.
+        shelf = dataset("shelf")
+        result(shelf.folder / "openpose", None, _keypoint_options(shelf.rig))  # This compiles the kernels.
+        keypoints(report, "shelf", 5, 12, 96)
+        if not quick:
+            keypoints(report, "campus", 8, 35, 94.5)
+            started_by_hand(report)
+            videos(report)
+            distorted(report)
+        calibrations.run(report, quick=quick)

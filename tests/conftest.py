@@ -11,6 +11,8 @@ from tests.support import HostProcess
 
 # The tests start hundreds of processes, each of which would otherwise compile the source anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# The workers inherit this, as a command sets it. Spinning threads would take the other worker's core.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -3,6 +3,7 @@
 from os import PathLike
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
 from typing_extensions import Unpack
 
 from steadypose.offline.keywords import Keywords, options_of
@@ -26,6 +27,9 @@ def process(
     """
     input_options, fusion = options_of(options, take := Path(take))
     files = TakeFiles(take, None if calibration is None else Path(calibration), input_options)
-    with staged(Path(out), overwrite=overwrite, keep=[take, files.calibration]) as folder:
+    with (
+        staged(Path(out), overwrite=overwrite, keep=[take, files.calibration]) as folder,
+        threadpool_limits(1, "blas"),  # Our matrices are small, so further threads would only spin.
+    ):
         process_take(files, folder, fusion)
     return load(out)

@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import steadypose
 from steadypose import Fuser, InputError
@@ -109,6 +110,24 @@ def test_a_detector_that_returns_something_else_is_told_what_to_return(
         steadypose.process(
             numbered_videos, tmp_path / "out", calibration=tmp_path / "rig.toml", detector=lambda _: found
         )
+
+
+def test_linear_algebra_has_one_thread_during_a_call_and_the_callers_number_afterwards(
+    numbered_videos, tmp_path
+):
+    def threads():
+        return {it["num_threads"] for it in threadpool_info() if it["user_api"] == "blas"}
+
+    def detector(_):
+        during.update(threads())
+        return "nobody"
+
+    during, process = set(), steadypose.process  # This loads its libraries.
+    with threadpool_limits(2, "blas"):
+        before = threads()
+        with pytest.raises(InputError, match="numbers"):
+            process(numbered_videos, tmp_path / "out", calibration=tmp_path / "rig.toml", detector=detector)
+        assert (2 in before, during, threads()) == (True, {1}, before)
 
 
 OWN_NAMES = [
