@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from benchmarks import calibrations
 from benchmarks.datasets import DATA, FPS, compared, dataset, shared_tool
 from benchmarks.inputs import reencode
 from benchmarks.report import Report
 from steadypose import Rig, Scene
+from steadypose.kernels.blas import one_blas_thread
 from steadypose.offline.options import FusionOptions, InputOptions
 from steadypose.offline.process import process
 from steadypose.offline.self_calibration import self_calibrated, unposed_rig
@@ -169,7 +169,7 @@ def distorted(report: Report) -> None:
 
 
 def run(report: Report, *, quick: bool) -> None:
-    with threadpool_limits(1, "blas"):  # The command and `steadypose.process` do the same.
+    with one_blas_thread():  # The command and `steadypose.process` do the same.
         shelf = dataset("shelf")
         result(shelf.folder / "openpose", None, _keypoint_options(shelf.rig))  # This compiles the kernels.
         keypoints(report, "shelf", 5, 12, 96)

@@ -3,9 +3,9 @@
 from os import PathLike
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
 from typing_extensions import Unpack
 
+from steadypose.kernels.blas import one_blas_thread
 from steadypose.offline.keywords import Keywords, options_of
 from steadypose.offline.process import process as process_take
 from steadypose.offline.take_files import TakeFiles
@@ -27,9 +27,6 @@ def process(
     """
     input_options, fusion = options_of(options, take := Path(take))
     files = TakeFiles(take, None if calibration is None else Path(calibration), input_options)
-    with (
-        staged(Path(out), overwrite=overwrite, keep=[take, files.calibration]) as folder,
-        threadpool_limits(1, "blas"),  # Our matrices are small, so further threads would only spin.
-    ):
+    with staged(Path(out), overwrite=overwrite, keep=[take, files.calibration]) as folder, one_blas_thread():
         process_take(files, folder, fusion)
     return load(out)

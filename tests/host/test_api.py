@@ -1,6 +1,7 @@
 """`steadypose.process`, `steadypose.load`, and the layouts that a `Fuser` takes."""
 
 import os
+import sys
 from collections import Counter
 
 import numpy as np
@@ -10,6 +11,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import steadypose
 from steadypose import Fuser, InputError
 from steadypose.formats.keypoint_layouts import LAYOUTS
+from steadypose.repair.jobs import Inline
 from steadypose.simulation import Simulation, crowd, faults, ring_rig
 from steadypose_proto.skeletons import COCO17, HALPE26
 from tests.support import cli, lines, write_openpose, write_video
@@ -112,22 +114,24 @@ def test_a_detector_that_returns_something_else_is_told_what_to_return(
         )
 
 
-def test_linear_algebra_has_one_thread_during_a_call_and_the_callers_number_afterwards(
+@pytest.mark.skipif(sys.platform == "darwin", reason="NumPy uses Accelerate there, which has no such setting")
+def test_linear_algebra_has_one_thread_in_our_work_and_the_callers_number_afterwards(
     numbered_videos, tmp_path
 ):
     def threads():
-        return {it["num_threads"] for it in threadpool_info() if it["user_api"] == "blas"}
+        return {it["num_threads"] for it in threadpool_info() if "numpy.libs" in it["filepath"]}
 
     def detector(_):
         during.update(threads())
         return "nobody"
 
-    during, process = set(), steadypose.process  # This loads its libraries.
+    during = set()
     with threadpool_limits(2, "blas"):
-        before = threads()
         with pytest.raises(InputError, match="numbers"):
-            process(numbered_videos, tmp_path / "out", calibration=tmp_path / "rig.toml", detector=detector)
-        assert (2 in before, during, threads()) == (True, {1}, before)
+            steadypose.process(
+                numbered_videos, tmp_path / "out", calibration=tmp_path / "rig.toml", detector=detector
+            )
+        assert (during, Inline().submit(threads).result(), threads()) == ({1}, {1}, {2})
 
 
 OWN_NAMES = [

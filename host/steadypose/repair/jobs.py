@@ -11,6 +11,7 @@ from steadypose.fusion.rays import rays_through
 from steadypose.fusion.records import JOINTS, Detection, Track
 from steadypose.fusion.tracker import Tracker
 from steadypose.geometry.camera import Camera
+from steadypose.kernels.blas import one_blas_thread
 from steadypose.kernels.records import new_table
 from steadypose.repair.diagnosis import diagnose
 from steadypose.repair.schur import Bundle, CameraPoses, reduced_equations
@@ -36,14 +37,15 @@ class Inline:
 
     def submit(self, job: Callable[..., Any], *arguments: object) -> Future[Any]:
         future = Future[Any]()
-        future.set_result(job(*arguments))
+        with one_blas_thread():
+            future.set_result(job(*arguments))
         return future
 
     def start(self, snapshot: Snapshot, time: float) -> None:
         self._snapshot, self._due = snapshot, time + INLINE_JOB_S
 
     def poll(self, time: float) -> Diagnosis | None:
-        return diagnose(self._snapshot) if time >= self._due else None
+        return self.submit(diagnose, self._snapshot).result() if time >= self._due else None
 
 
 def compile_kernels() -> None:
