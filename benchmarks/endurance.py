@@ -84,9 +84,9 @@ def run(report: Report, *, quick: bool) -> None:
         )
         memories = visits.result()
         report.figure("memory at the end of a simulated day, MB", memories[-1], most=400)
-        report.figure(
-            "  its growth over the second half", memories[-1] - memories[len(memories) // 2], most=5
-        )
+        # It rises and falls by some megabytes from visit to visit, so two single readings say little.
+        first, second = map(max, np.array_split(memories, 2))
+        report.figure("  its peak in the second half, less that in the first", second - first, most=5)
         for verb, options in (
             ("process", ("take.mcap", "--out", "out")),
             ("export", ("out", "--format", "trc")),
