@@ -31,9 +31,7 @@ LOWEST_PERCENTILE = 10
 
 
 class Floor(NamedTuple):
-    up: Floats
-    tilt_deg: float
-    """This is a bound on the error of `up`."""
+    best: gravity.Up
     without_feet: gravity.Up
     """This is what the other witnesses say, whom no slope can mislead."""
     foothold: Floats
@@ -43,6 +41,15 @@ class Floor(NamedTuple):
     has_feet: bool
     """Without feet, the floor's height is a guess from that of the hips."""
     is_flat: bool
+
+    @property
+    def up(self) -> Floats:
+        return self.best.direction
+
+    @property
+    def tilt_deg(self) -> float:
+        """This is a bound on the error of `up`."""
+        return min(self.best.scatter * self.best.bound_deg, 90.0)
 
     @property
     def origin(self) -> Floats:
@@ -79,7 +86,7 @@ def find_floor(
     if not len(ankles := bodies.lower_ankles(up.direction)):
         hips = np.median(bodies.pair("hip").mean(axis=1), axis=0)
         foothold = hips - (HIP_HEIGHT - ANKLE_HEIGHT) * height * up.direction
-        return Floor(up.direction, up.bound_deg, up, foothold, height, has_feet=False, is_flat=False)
+        return Floor(up, up, foothold, height, has_feet=False, is_flat=False)
     feet, middle = gravity.by_feet(ankles, up.direction, height), np.median(ankles, axis=0)
     best = gravity.up_by([*witnesses, feet], up.direction) if (agrees := up.agrees_with(feet)) else up
     lowest, planted, usual = np.percentile(
@@ -87,7 +94,7 @@ def find_floor(
     )
     is_flat = bool(agrees and usual - lowest < STEP_HEIGHT * height)
     foothold = middle + (planted if is_flat else lowest) * best.direction
-    return Floor(best.direction, best.bound_deg, up, foothold, height, True, is_flat)
+    return Floor(best, up, foothold, height, True, is_flat)
 
 
 def heading_of(subject: Bodies, up: Floats, *, by_travel: bool) -> Floats:

@@ -70,7 +70,9 @@ class Testimony(NamedTuple):
 class Up(NamedTuple):
     direction: Floats
     covariance: Floats
-    """(3, 3) that of the direction."""
+    """(3, 3) that of the direction, if the witnesses are as good as they claim."""
+    scatter: float = 1.0
+    """They disagree so many times as much as that, which widens a bound that is stated."""
 
     @property
     def bound_deg(self) -> float:
@@ -89,10 +91,7 @@ class Up(NamedTuple):
 
 
 def up_by(testimonies: Iterable[Testimony], guess: Floats, steps: int = 12) -> Up:
-    """A witness who is far from the others hardly counts. With too few of them the `guess` stands.
-
-    If the witnesses scatter more than they claim to, the covariance grows by that variance factor.
-    """
+    """A witness who is far from the others hardly counts. With too few of them the `guess` stands."""
     vague = Testimony.of_normal(guess[None], np.array([1.0]))
     directions, deviations = map(np.concatenate, zip(vague, *testimonies, strict=True))
     up = guess
@@ -104,8 +103,8 @@ def up_by(testimonies: Iterable[Testimony], guess: Floats, steps: int = 12) -> U
     # Each witness counts by the slope of Cauchy's influence function, less up's two unknowns and the guess.
     shares = weights * deviations**2
     redundancy = shares @ (2 * shares - 1) - 2 - len(vague.directions)
-    variance_factor = max(values[0] / max(redundancy, 1), 1)
-    return Up(up, variance_factor * vectors[:, 1:] / values[1:] @ vectors[:, 1:].T)
+    scatter = math.sqrt(max(values[0] / max(redundancy, 1), 1))
+    return Up(up, vectors[:, 1:] / values[1:] @ vectors[:, 1:].T, scatter)
 
 
 def _group_means(values: Floats, *keys: Indices) -> Floats:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadypose.calibrate.floor import find_floor
+from steadypose.calibrate.floor import MOST_TILT_DEG, find_floor
 from steadypose.core.axes import OURS_FROM_THEIRS, Axis, cameras_up, nearest_axis, up_without_people
 from steadypose.core.rig import Rig
 from steadypose.core.scene import Instant
@@ -58,11 +58,11 @@ def level_of(rig: Rig, instants: Sequence[Instant]) -> Level:
         if floor.has_feet and (axis == by_cameras or not _mounted_level(rig, by_cameras)):
             # Feet may be on a slope or on stairs, so the other witnesses alone must rule the axis out.
             # Only beyond twice their bound is their up sure to be nearer the truth than that axis is.
-            others = floor.without_feet
+            others, is_witnessed = floor.without_feet, floor.best.bound_deg <= MOST_TILT_DEG
             off_deg = math.degrees(math.acos(min(others.direction @ OURS_FROM_THEIRS[axis][2], 1.0)))
             if cosine > ON_AXIS or off_deg < 2 * others.bound_deg:
-                return Level.along(axis, known=floor.is_fixed or _mounted_level(rig, axis))
-            if floor.is_fixed:
+                return Level.along(axis, known=is_witnessed or _mounted_level(rig, axis))
+            if is_witnessed:
                 turn = np.cross(up := OURS_FROM_THEIRS[axis] @ floor.up, [0, 0, 1])
                 rotation = rotation_matrix(unit(turn) * math.acos(up[2])) @ OURS_FROM_THEIRS[axis]
                 return Level(

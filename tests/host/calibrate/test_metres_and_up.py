@@ -103,7 +103,7 @@ def test_the_bound_on_up_holds_if_its_witnesses_err_more_than_they_claim(underst
     for headings in rng.uniform(0, 2 * np.pi, (200, len(claimed))):
         level = np.column_stack([np.cos(headings), np.sin(headings), rng.normal(0, understated * claimed)])
         up = gravity.up_by([gravity.Testimony(unit(level), claimed)], UP)
-        holds.append(degrees_off(up.direction) < up.bound_deg)
+        holds.append(degrees_off(up.direction) < up.scatter * up.bound_deg)
     assert np.mean(holds) > 0.9
 
 
