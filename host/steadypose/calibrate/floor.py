@@ -32,6 +32,7 @@ LOWEST_PERCENTILE = 10
 
 class Floor(NamedTuple):
     best: gravity.Up
+    """This is what all the witnesses say, with the feet if those agree."""
     without_feet: gravity.Up
     """This is what the other witnesses say, whom no slope can mislead."""
     foothold: Floats

@@ -56,9 +56,11 @@ def level_of(rig: Rig, instants: Sequence[Instant]) -> Level:
         tilt_deg = math.degrees(math.acos(min(cosine, 1.0)))
         # People may lie on the floor, stretched out; then the cameras are level, and say otherwise.
         if floor.has_feet and (axis == by_cameras or not _mounted_level(rig, by_cameras)):
+            # Unlike `is_fixed`, this ignores the witnesses' scatter, which is not the calibration's fault.
+            is_witnessed = floor.best.bound_deg <= MOST_TILT_DEG
             # Feet may be on a slope or on stairs, so the other witnesses alone must rule the axis out.
             # Only beyond twice their bound is their up sure to be nearer the truth than that axis is.
-            others, is_witnessed = floor.without_feet, floor.best.bound_deg <= MOST_TILT_DEG
+            others = floor.without_feet
             off_deg = math.degrees(math.acos(min(others.direction @ OURS_FROM_THEIRS[axis][2], 1.0)))
             if cosine > ON_AXIS or off_deg < 2 * others.bound_deg:
                 return Level.along(axis, known=is_witnessed or _mounted_level(rig, axis))
